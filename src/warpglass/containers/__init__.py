@@ -1,0 +1,1 @@
+"""Cubins, fatbins and host files."""

@@ -1,0 +1,1 @@
+"""Data on archs: names and limits."""

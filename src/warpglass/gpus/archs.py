@@ -1,0 +1,26 @@
+"""Arch names: what code was compiled for, such as sm_90a."""
+
+import re
+from typing import NamedTuple
+
+from warpglass.errors import Error
+
+_NAME = re.compile(r"(?:sm)?_?(\d{2,3})([af]?)", re.ASCII | re.IGNORECASE)
+
+
+class Arch(NamedTuple):
+    """An SM number with its suffix: "a" for that chip alone, "f" for its family, or none."""
+
+    sm: int
+    suffix: str = ""
+
+    def __str__(self) -> str:
+        return f"sm_{self.sm}{self.suffix}"
+
+
+def parse_arch(name: str) -> Arch:
+    """Read sm_90a, SM90a or 90a. Whether tables exist for it is a question for `isa`."""
+    match = _NAME.fullmatch(name.strip())
+    if not match:
+        raise Error(f"{name!r} is not an arch; write it like sm_86 or sm_90a")
+    return Arch(int(match[1]), match[2].lower())

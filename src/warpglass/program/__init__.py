@@ -1,0 +1,1 @@
+"""Kernels, listings, control flow and liveness, read-only."""

@@ -1,0 +1,1 @@
+"""Learns encodings from what nvdisasm prints."""
