@@ -1,0 +1,189 @@
+"""The ELF structures that cubins use: little-endian, 64-bit, as the System V gABI defines them.
+
+Read with `struct`, because pyelftools takes seconds on a cubin with tens of thousands of sections.
+"""
+
+import struct
+from typing import NamedTuple
+
+from warpglass.errors import Error
+
+MAGIC = b"\x7fELF"
+EM_CUDA = 190
+SHT_PROGBITS, SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_SYMTAB_SHNDX = 1, 2, 4, 7, 8, 9, 18
+SHF_ALLOC, SHF_EXECINSTR = 2, 4
+STT_OBJECT, STT_FUNC, STT_SECTION = 1, 2, 3
+STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
+_SHN_XINDEX = 0xFFFF
+
+_HEADER = struct.Struct("<4s3xBB7xHHI8xQQI2xHHHHH")
+_SECTION = struct.Struct("<IIQQQQIIQQ")
+_SYMBOL = struct.Struct("<IBBHQQ")
+_REL = struct.Struct("<QII")
+_RELA = struct.Struct("<QIIq")
+_LITTLE_ENDIAN_64 = b"\x02\x01"
+
+# Names may share their tails, so a damaged table could describe far more text than it holds.
+_NAME_BYTES_PER_TABLE_BYTE = 16
+
+
+class Header(NamedTuple):
+    magic: bytes
+    os_abi: int
+    abi_version: int
+    type: int
+    machine: int
+    version: int
+    segments_offset: int
+    sections_offset: int
+    flags: int
+    segment_header_bytes: int
+    segment_count: int
+    section_header_bytes: int
+    section_count: int
+    names_section: int
+
+
+class Section(NamedTuple):
+    """`data` is empty for a section that takes memory but no bytes of the file; `size` is not."""
+
+    number: int
+    name: str
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+    entry_size: int
+    data: memoryview
+
+
+class Symbol(NamedTuple):
+    """`section` is a section's number, or 0 for an undefined symbol."""
+
+    number: int
+    name: str
+    type: int
+    binding: int
+    other: int
+    section: int
+    value: int
+    size: int
+
+
+class Relocation(NamedTuple):
+    """`addend` is None in a REL section, where the relocated field holds it."""
+
+    offset: int
+    type: int
+    symbol: Symbol
+    addend: int | None
+
+
+def is_elf64(data: memoryview) -> bool:
+    return data[:6] == MAGIC + _LITTLE_ENDIAN_64
+
+
+def read_header(data: memoryview) -> Header:
+    if data[:4] != MAGIC:
+        raise Error("not an ELF file")
+    if len(data) < _HEADER.size:
+        raise Error(f"cut short: {len(data)} bytes do not hold an ELF header")
+    if not is_elf64(data):
+        raise Error("a 32-bit or big-endian ELF file, which is not supported")
+    return Header._make(_HEADER.unpack_from(data))
+
+
+def _within(data: memoryview, offset: int, size: int, what: str) -> memoryview:
+    if offset + size > len(data):
+        raise Error(f"cut short or damaged: {what} ends at byte {offset + size:,} of {len(data):,}")
+    return data[offset : offset + size]
+
+
+def _section_table(data: memoryview, header: Header) -> memoryview:
+    if not header.sections_offset:
+        return data[:0]
+    if header.section_header_bytes != _SECTION.size:
+        raise Error(f"damaged: section headers of {header.section_header_bytes} bytes")
+    first = _within(data, header.sections_offset, _SECTION.size, "the section table")
+    count = header.section_count or _SECTION.unpack(first)[5]  # From 65,280 on, section 0 holds the count.
+    return _within(data, header.sections_offset, count * _SECTION.size, "the section table")
+
+
+def extent(data: memoryview) -> int:
+    """The size of the cubin that `data` starts with, whose tables come after its sections."""
+    header = read_header(data)
+    segments = header.segment_count * header.segment_header_bytes
+    _within(data, header.segments_offset, segments, "the segment table")
+    sections_end = header.sections_offset + len(_section_table(data, header))
+    return max(sections_end, header.segments_offset + segments, _HEADER.size)
+
+
+def _names(table: memoryview, offsets: list[int]) -> list[str]:
+    # Latin-1 keeps byte offsets as character offsets; the rare name beyond ASCII is decoded again.
+    text = str(table, "latin-1")
+    budget = _NAME_BYTES_PER_TABLE_BYTE * len(text) + (1 << 20)
+    names = []
+    for offset in offsets:
+        end = text.find("\0", offset)
+        budget -= end - offset
+        if end < 0 or budget < 0:
+            raise Error("damaged: names do not fit their string table")
+        name = text[offset:end]
+        names.append(name if name.isascii() else name.encode("latin-1").decode(errors="backslashreplace"))
+    return names
+
+
+def read_sections(data: memoryview, header: Header, bodiless: frozenset[int]) -> list[Section]:
+    """Every section. Those whose type is in `bodiless` take no bytes of the file."""
+    rows = list(_SECTION.iter_unpack(_section_table(data, header)))
+    if not rows:
+        return []
+    names_section = rows[0][6] if header.names_section == _SHN_XINDEX else header.names_section
+    if names_section >= len(rows):
+        raise Error(f"damaged: names are in section {names_section} of {len(rows)}")
+    table = _within(data, rows[names_section][4], rows[names_section][5], "the table of section names")
+    sections = []
+    for number, (name, row) in enumerate(zip(_names(table, [row[0] for row in rows]), rows, strict=True)):
+        _, kind, flags, address, offset, size, link, info, alignment, entry_size = row
+        empty = not kind or not size or kind in bodiless
+        body = data[:0] if empty else _within(data, offset, size, f"section {number}")
+        sections.append(
+            Section(number, name, kind, flags, address, offset, size, link, info, alignment, entry_size, body)
+        )
+    return sections
+
+
+def _rows(section: Section, layout: struct.Struct) -> list[tuple[int, ...]]:
+    if section.size % layout.size:
+        raise Error(f"damaged: section {section.number} does not hold whole {layout.size}-byte entries")
+    return list(layout.iter_unpack(section.data))
+
+
+def read_symbols(sections: list[Section]) -> list[Symbol]:
+    table = next((section for section in sections if section.type == SHT_SYMTAB), None)
+    if table is None:
+        return []
+    if table.link >= len(sections):
+        raise Error(f"damaged: symbol names are in section {table.link} of {len(sections)}")
+    rows = _rows(table, _SYMBOL)
+    names = _names(sections[table.link].data, [row[0] for row in rows])
+    wide = next((s.data for s in sections if s.type == SHT_SYMTAB_SHNDX and s.link == table.number), b"")
+    symbols = []
+    for number, (_, info, other, section, value, size) in enumerate(rows):
+        if section == _SHN_XINDEX:
+            section = int.from_bytes(wide[4 * number : 4 * number + 4], "little")
+        symbols.append(Symbol(number, names[number], info & 15, info >> 4, other, section, value, size))
+    return symbols
+
+
+def read_relocations(section: Section, symbols: list[Symbol]) -> list[Relocation]:
+    relocations = []
+    for offset, kind, symbol, *addend in _rows(section, _RELA if section.type == SHT_RELA else _REL):
+        if symbol >= len(symbols):
+            raise Error(f"damaged: a relocation refers to symbol {symbol} of {len(symbols)}")
+        relocations.append(Relocation(offset, kind, symbols[symbol], addend[0] if addend else None))
+    return relocations
