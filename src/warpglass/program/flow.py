@@ -93,8 +93,8 @@ def build_blocks(
 ) -> list[Block]:
     """Split instructions, in address order, into blocks. Unreachable code gets blocks too.
 
-    `jumps` gives the targets that the text does not, by the address of the branch or call: jump tables, and
-    relocated operands (empty for a target outside this code). `starts` are further addresses that begin a block.
+    `jumps` gives the targets that the text does not, by the address of the branch or call: jump tables,
+    and relocated operands (empty for a target outside this code). `starts` are further starts of blocks.
     """
     jumps = jumps or {}
     index_of = {instruction.address: index for index, instruction in enumerate(instructions)}
