@@ -1,0 +1,126 @@
+"""Which addresses of a cubin's code get a name, numbered as nvdisasm 13.5 numbers them.
+
+Inferred from its listings: one counter serves the whole cubin, and `.L_x_N` are handed out in this order.
+
+1. Places in code that relocations of code point at, such as return addresses.
+2. Targets of pc-relative operands.
+3. Places in code that relocations of data point at: debug information, mostly.
+4. Code offsets in `.nv.info`: exits, spills, targets of indirect branches.
+5. The ends of function symbols.
+
+An address keeps its first name, and a function's symbol comes before them all. Steps 4 and 5 use up a
+number even for an address that has a name already, so the numbers have gaps.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import count
+
+from warpglass.containers import elf
+from warpglass.containers.cubin import Cubin, Function
+from warpglass.containers.elf import Section, Symbol
+from warpglass.isa.decoding import targets
+from warpglass.isa.instruction import WORD_BYTES
+from warpglass.program import relocations
+from warpglass.program.attribute_layouts import code_offsets, jump_tables
+
+
+def _is_place(section: Section, address: int) -> bool:
+    return 0 <= address <= len(section.data) and not address % WORD_BYTES
+
+
+class Labels:
+    """The names in the code of `functions`: all of the cubin's by default.
+
+    Giving one function is quicker, and numbers its labels from 0 as `nvdisasm -fun` does.
+    `name` spells a symbol; by default it is as the file has it, and not yet safe to print.
+    """
+
+    def __init__(
+        self,
+        cubin: Cubin,
+        functions: Iterable[Function] | None = None,
+        name: Callable[[Symbol], str] = lambda symbol: symbol.name,
+    ) -> None:
+        self._cubin = cubin
+        chosen = cubin.functions if functions is None else list(functions)
+        self._numbers = count()
+        self._names = {
+            function.section.number: {
+                symbol.value: name(symbol) for symbol in reversed(self.symbols(function))
+            }
+            for function in chosen
+        }
+        self._targets = {f.section.number: targets(f.code, cubin.arch) for f in chosen}
+
+        for function in chosen:
+            self._name_relocated(function.section)
+        for function in chosen:
+            for address in self.targets(function).values():
+                self._name(function.section, address)
+        for table in cubin.sections:
+            if table.type in (elf.SHT_REL, elf.SHT_RELA) and table.info < len(cubin.sections):
+                section = cubin.sections[table.info]
+                if not section.flags & elf.SHF_EXECINSTR and table is self._first_table(section):
+                    self._name_relocated(section)
+        for function in sorted(chosen, key=self._attribute_order):
+            for attribute in cubin.attributes(function):
+                for address in code_offsets(attribute):
+                    self._spend(function.section, address)
+        for symbol in cubin.symbols:
+            if symbol.type == elf.STT_FUNC and symbol.section in self._names:
+                self._spend(cubin.sections[symbol.section], symbol.value + symbol.size)
+
+    def _first_table(self, section: Section) -> Section:
+        return next(s for s in self._cubin.attached(section) if s.type in (elf.SHT_REL, elf.SHT_RELA))
+
+    def _attribute_order(self, function: Function) -> int:
+        return min((section.number for section in self._cubin.attached(function.section)), default=0)
+
+    def _name(self, section: Section, address: int) -> None:
+        if address not in self._names[section.number] and _is_place(section, address):
+            self._spend(section, address)
+
+    def _spend(self, section: Section, address: int) -> None:
+        label = f".L_x_{next(self._numbers)}"
+        if _is_place(section, address):
+            self._names[section.number].setdefault(address, label)
+
+    def _name_relocated(self, section: Section) -> None:
+        in_code = bool(section.flags & elf.SHF_EXECINSTR)
+        into_code = [r for r in self._cubin.relocations(section) if r.symbol.section in self._names]
+        for relocation in sorted(into_code, key=lambda relocation: relocation.offset):
+            kind = relocations.kind_of(relocation, in_code)
+            if kind and (added := relocations.addend(section, relocation, kind)):
+                symbol = relocation.symbol
+                self._name(self._cubin.sections[symbol.section], symbol.value + added)
+
+    def symbols(self, function: Function) -> list[Symbol]:
+        """The function's own symbol and those of the callees placed after it, in the file's order."""
+        return [s for s in self._cubin.symbols_in(function.section) if s.type == elf.STT_FUNC]
+
+    def targets(self, function: Function) -> dict[int, int]:
+        """By an instruction's address, the address that its pc-relative operand names."""
+        return self._targets[function.section.number]
+
+    def jump_tables(self, function: Function) -> dict[int, list[int]]:
+        """By an indirect branch's address, where it can go."""
+        return jump_tables(self._cubin.attributes(function))
+
+    def names(self, function: Function) -> dict[int, str]:
+        """By address, every name that nvdisasm prints. The end of the code is an address too."""
+        return self._names[function.section.number]
+
+    def used(self, function: Function) -> dict[int, str]:
+        """The names that matter to a reader: symbols, and what the function's instructions refer to."""
+        names = self.names(function)
+        wanted = {*self.targets(function).values(), *(symbol.value for symbol in self.symbols(function))}
+        wanted.update(*self.jump_tables(function).values())
+        for relocation in self._cubin.relocations(function.section):
+            kind = relocations.kind_of(relocation, in_code=True)
+            if kind and relocation.symbol.section == function.section.number:
+                wanted.add(relocation.symbol.value + relocations.addend(function.section, relocation, kind))
+        return {address: names[address] for address in sorted(wanted) if address in names}
+
+    def past(self, symbol: Symbol, offset: int) -> str | None:
+        """The name of the place `offset` bytes past a symbol, if that is a named place in code."""
+        return self._names.get(symbol.section, {}).get(symbol.value + offset)
