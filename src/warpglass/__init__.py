@@ -1,1 +1,36 @@
-"""Read NVIDIA GPU machine code (SASS) with no GPU and no CUDA toolkit."""
+"""Read NVIDIA GPU machine code (SASS) with no GPU and no CUDA toolkit.
+
+The names in `__all__` are the whole public interface. Each is imported on first use, to keep start-up short.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from warpglass.errors import Error
+    from warpglass.isa.decoding import decode
+    from warpglass.isa.instruction import Instruction
+    from warpglass.program.binary import Binary, load
+    from warpglass.program.kernel import Kernel
+
+__all__ = ["Binary", "Error", "Instruction", "Kernel", "decode", "load"]
+
+_HOMES = {
+    "Binary": "program.binary",
+    "Error": "errors",
+    "Instruction": "isa.instruction",
+    "Kernel": "program.kernel",
+    "decode": "isa.decoding",
+    "load": "program.binary",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

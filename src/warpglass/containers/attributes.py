@@ -1,4 +1,4 @@
-"""The records of `.nv.info` and `.nv.compat` sections. Names and layouts are as `cuobjdump -elf` prints them."""
+"""The records of `.nv.info` and `.nv.compat` sections, with the names that `cuobjdump -elf` gives them."""
 
 import struct
 from typing import NamedTuple

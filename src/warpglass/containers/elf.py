@@ -97,7 +97,7 @@ def read_header(data: memoryview) -> Header:
     return Header._make(_HEADER.unpack_from(data))
 
 
-def _within(data: memoryview, offset: int, size: int, what: str) -> memoryview:
+def within(data: memoryview, offset: int, size: int, what: str) -> memoryview:
     if offset + size > len(data):
         raise Error(f"cut short or damaged: {what} ends at byte {offset + size:,} of {len(data):,}")
     return data[offset : offset + size]
@@ -108,16 +108,16 @@ def _section_table(data: memoryview, header: Header) -> memoryview:
         return data[:0]
     if header.section_header_bytes != _SECTION.size:
         raise Error(f"damaged: section headers of {header.section_header_bytes} bytes")
-    first = _within(data, header.sections_offset, _SECTION.size, "the section table")
+    first = within(data, header.sections_offset, _SECTION.size, "the section table")
     count = header.section_count or _SECTION.unpack(first)[5]  # From 65,280 on, section 0 holds the count.
-    return _within(data, header.sections_offset, count * _SECTION.size, "the section table")
+    return within(data, header.sections_offset, count * _SECTION.size, "the section table")
 
 
 def extent(data: memoryview) -> int:
     """The size of the cubin that `data` starts with, whose tables come after its sections."""
     header = read_header(data)
     segments = header.segment_count * header.segment_header_bytes
-    _within(data, header.segments_offset, segments, "the segment table")
+    within(data, header.segments_offset, segments, "the segment table")
     sections_end = header.sections_offset + len(_section_table(data, header))
     return max(sections_end, header.segments_offset + segments, _HEADER.size)
 
@@ -145,12 +145,12 @@ def read_sections(data: memoryview, header: Header, bodiless: frozenset[int]) ->
     names_section = rows[0][6] if header.names_section == _SHN_XINDEX else header.names_section
     if names_section >= len(rows):
         raise Error(f"damaged: names are in section {names_section} of {len(rows)}")
-    table = _within(data, rows[names_section][4], rows[names_section][5], "the table of section names")
+    table = within(data, rows[names_section][4], rows[names_section][5], "the table of section names")
     sections = []
     for number, (name, row) in enumerate(zip(_names(table, [row[0] for row in rows]), rows, strict=True)):
         _, kind, flags, address, offset, size, link, info, alignment, entry_size = row
         empty = not kind or not size or kind in bodiless
-        body = data[:0] if empty else _within(data, offset, size, f"section {number}")
+        body = data[:0] if empty else within(data, offset, size, f"section {number}")
         sections.append(
             Section(number, name, kind, flags, address, offset, size, link, info, alignment, entry_size, body)
         )

@@ -1,0 +1,59 @@
+"""Where results go: standard output, or a file that is written whole or not at all."""
+
+import os
+import stat
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from warpglass.containers.files import identity
+from warpglass.errors import Error
+
+# ruff: noqa: PTH
+
+
+def _existing(path: str, inputs: Collection[tuple[int, int]]) -> os.stat_result | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    if stat.S_ISREG(status.st_mode) and identity(status) in inputs:
+        raise Error(f"{path}: is an input, and will not be overwritten")
+    return status
+
+
+@contextmanager
+def whole_file(path: str, inputs: Collection[tuple[int, int]] = ()) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends well. A link there is replaced, not followed."""
+    status = _existing(path, inputs)
+    draft = os.path.join(os.path.dirname(path), f".warpglass-{os.urandom(6).hex()}")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+        if status and stat.S_ISREG(status.st_mode):
+            os.chmod(draft, stat.S_IMODE(status.st_mode))
+        os.replace(draft, path)
+    except OSError as error:
+        if error.filename not in (draft, None) or isinstance(error, BrokenPipeError):
+            raise
+        raise Error(f"{path}: cannot be written: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+@contextmanager
+def open_output(path: str | None, inputs: Collection[tuple[int, int]] = ()) -> Iterator[BinaryIO]:
+    """What `-o` names; standard output for None or "-". `inputs` are the identities of files to spare."""
+    if path is None or path == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
+    status = _existing(path, inputs)
+    if status and not stat.S_ISREG(status.st_mode):
+        with open(path, "wb") as device:
+            yield device
+    else:
+        with whole_file(os.path.realpath(path) if os.path.islink(path) else path) as file:
+            yield file

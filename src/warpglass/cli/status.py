@@ -1,0 +1,54 @@
+"""How every program ends: one line on standard error and status 2 for bad input, silence for a closed pipe."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from warpglass.errors import Error
+from warpglass.views.safe import printable
+
+FAILED = 2
+_INTERRUPTED = 130
+
+
+class Incomplete(Exception):  # noqa: N818
+    """The job ran to its end but left something out, and has already said what."""
+
+
+def tell(program: str, message: str) -> None:
+    print(f"{program}: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def _drop_output() -> None:
+    """Python flushes standard output as it exits, which would fail a second time, and noisily."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def status_of(program: str, body: Callable[[], int | None]) -> int:
+    """Run a program's body, and turn what it raises into an exit status."""
+    try:
+        try:
+            return body() or 0
+        finally:
+            sys.stdout.flush()
+    except Incomplete:
+        pass
+    except Error as error:
+        tell(program, str(error))
+    except BrokenPipeError:
+        _drop_output()
+        return 0
+    except OSError as error:
+        tell(program, f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+        if not error.filename:
+            _drop_output()
+    except MemoryError:
+        tell(program, "out of memory")
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return FAILED
+
+
+def run(program: str, body: Callable[[], int | None]) -> NoReturn:
+    sys.exit(status_of(program, body))

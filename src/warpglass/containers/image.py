@@ -1,0 +1,89 @@
+"""One piece of GPU code that a file holds. Finding it costs little; `read` unpacks it."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from warpglass.containers.fatbin import Entry
+from warpglass.errors import Error
+from warpglass.gpus.archs import Arch
+
+Kind = Literal["cubin", "ptx", "lto", "other", "words"]
+"""Words are bare instructions: raw input, or one function of a pasted listing."""
+
+Place = Literal["linked", "relocatable", "elsewhere"]
+"""`.nv_fatbin` or a file of its own; `__nv_relfatbin`, the input of device linking; any other bytes."""
+
+
+class Source(NamedTuple):
+    """A file as the user named it, and the way down to a member of a folder or an archive."""
+
+    path: str
+    members: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ":".join((self.path, *self.members))
+
+    def member(self, name: str) -> "Source":
+        return Source(self.path, (*self.members, name))
+
+    @property
+    def base_name(self) -> str:
+        return base_name(self.members[-1] if self.members else self.path)
+
+
+def base_name(path: str) -> str:
+    """The last part of a path that was written on any system."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def stem(name: str) -> str:
+    return name.rpartition(".")[0] or name
+
+
+class Image:
+    """`number` counts the images of one kind in `source` from 1, and is 0 for a file that is nothing else."""
+
+    __slots__ = (
+        "address",
+        "arch",
+        "entry",
+        "function",
+        "kind",
+        "number",
+        "place",
+        "read",
+        "size_bytes",
+        "source",
+    )
+
+    def __init__(
+        self,
+        kind: Kind,
+        arch: Arch,
+        source: Source,
+        size_bytes: int,
+        read: Callable[[], memoryview],
+        *,
+        number: int = 0,
+        place: Place = "linked",
+        entry: Entry | None = None,
+        function: str = "",
+        address: int = 0,
+    ) -> None:
+        self.kind, self.arch, self.source, self.size_bytes, self.read = kind, arch, source, size_bytes, read
+        self.number, self.place, self.entry = number, place, entry
+        self.function, self.address = function, address
+
+    @property
+    def file_name(self) -> str:
+        """Such as `libcurand.so.5.sm_90.cubin`. It comes from the input, so it is not yet safe as a path."""
+        if not self.number:
+            return self.source.base_name
+        return f"{stem(self.source.base_name)}.{self.number}.{self.arch}.{self.kind}"
+
+    def __str__(self) -> str:
+        return f"{self.source} ({self.kind} {self.number}, {self.arch})" if self.number else str(self.source)
+
+    def blame(self, error: Error) -> Error:
+        """The error with this image named in front, once."""
+        return Error(f"{self}: {str(error).removeprefix(f'{self}: ')}")

@@ -1,0 +1,78 @@
+"""Opens what a user names, and chooses images from it. The API and the commands share this."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from warpglass.containers.image import Image, Source
+from warpglass.containers.search import Search
+from warpglass.errors import Error
+from warpglass.gpus.archs import Arch
+
+STANDARD_INPUT = "<stdin>"
+_WORD_BYTES = 16
+_CODE = ("cubin", "words")
+_KIND_NAMES = {"cubin": "cubins", "words": "code", "ptx": "PTX", "lto": "LTO-IR", "other": "other code"}
+
+
+def search_path(search: Search, path: str | None, raw: Arch | None = None) -> None:
+    """Search a file or folder, or standard input for None. With `raw`, the file is words of that arch."""
+    name = STANDARD_INPUT if path is None else path
+    try:
+        if path is None:
+            data = search.read(sys.stdin.buffer)
+        elif os.path.isdir(path) and not raw:  # noqa: PTH112
+            search.add_folder(path)
+            return
+        else:
+            with open(path, "rb") as file:  # noqa: PTH123
+                data = search.read(file)
+    except OSError as error:
+        raise Error(f"{name}: {error.strerror or error}") from error
+    except (Error, ValueError) as error:
+        raise Error(f"{name}: {error}") from error
+    if not raw:
+        search.add(data, Source(name))
+    elif not data or len(data) % _WORD_BYTES:
+        raise Error(f"{name}: {len(data):,} bytes are not one or more whole {_WORD_BYTES}-byte words")
+    else:
+        search.images.append(Image("words", raw, Source(name), len(data), lambda: data, function="raw"))
+
+
+def check_found(search: Search, name: str) -> None:
+    """Raise, with the first cause, if nothing at all could be read."""
+    if not search.images:
+        raise Error(summary(search.problems) if search.problems else f"{name}: holds no GPU code")
+
+
+def summary(problems: list[str]) -> str:
+    return problems[0] + (f" (and {len(problems) - 1:,} more problems)" if len(problems) > 1 else "")
+
+
+def arch_names(archs: Iterable[Arch]) -> str:
+    return ", ".join(map(str, sorted(set(archs))))
+
+
+def contents(images: list[Image]) -> str:
+    """Such as "cubins for sm_80, sm_90 and PTX for sm_90"."""
+    archs = {
+        name: [image.arch for image in images if image.kind == kind] for kind, name in _KIND_NAMES.items()
+    }
+    return " and ".join(f"{name} for {arch_names(found)}" for name, found in archs.items() if found)
+
+
+def for_arch(images: Iterable[Image], arch: Arch | None) -> list[Image]:
+    """As cuobjdump chooses: by SM number alone, so that sm_90 and sm_90a each take both."""
+    return [image for image in images if arch is None or image.arch.sm == arch.sm]
+
+
+def code_images(images: list[Image], arch: Arch | None, name: str) -> list[Image]:
+    """The machine code for an arch, or an error that says what there is instead."""
+    code = [image for image in images if image.kind in _CODE]
+    if not code:
+        advice = "; ptxas compiles PTX to a cubin" if any(image.kind == "ptx" for image in images) else ""
+        raise Error(f"{name}: holds no machine code, only {contents(images)}{advice}")
+    chosen = for_arch(code, arch)
+    if not chosen:
+        raise Error(f"{name}: holds no machine code for {arch}; it holds {contents(images)}")
+    return chosen

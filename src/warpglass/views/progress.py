@@ -1,0 +1,61 @@
+"""Progress on standard error. Short work shows none, and does not pay for importing rich."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from warpglass.views.safe import printable
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_BAR_AFTER_SECONDS = 0.7
+_LINE_EVERY_SECONDS = 5.0
+
+
+class Progress:
+    """A bar on a terminal. Elsewhere, with `lines`, a plain line now and then."""
+
+    def __init__(self, program: str, *, bar: bool = True, lines: bool = True) -> None:
+        self._program, self._terminal = program, sys.stderr.isatty()
+        self._wanted = bar if self._terminal else lines
+        self._due = time.monotonic() + (_BAR_AFTER_SECONDS if self._terminal else _LINE_EVERY_SECONDS)
+        self._bar: rich.progress.Progress | None = None
+
+    def show(self, activity: str, fraction: float | None = None) -> None:
+        if not self._wanted or time.monotonic() < self._due:
+            return
+        if self._terminal:
+            bar = self._bar = self._bar or _start_bar()
+            total = None if fraction is None else 1
+            bar.update(bar.task_ids[0], description=printable(activity), completed=fraction, total=total)
+        else:
+            self._due = time.monotonic() + _LINE_EVERY_SECONDS
+            share = "" if fraction is None else f" ({fraction:.0%})"
+            print(f"{self._program}: {printable(activity)}{share}", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        """Take the bar off the screen, before a message or at the end."""
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+def _start_bar() -> "rich.progress.Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.add_task("", total=None)
+    bar.start()
+    return bar
