@@ -4,33 +4,86 @@ Every function raises `Error` for an arch without tables and for code that is no
 """
 
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 
-from warpglass.gpus.archs import Arch
-from warpglass.isa.instruction import Instruction
+from warpglass.errors import Error
+from warpglass.gpus.archs import Arch, parse_arch
+from warpglass.isa import _core
+from warpglass.isa.instruction import WORD_BYTES, Instruction
+
+PACKED = Path(__file__).parent / "packed" / "volta.bin"
+
+
+class Packed:
+    """Loaded tables: the opcodes in the order of their numbers, and a decoder for each arch."""
+
+    def __init__(self, blob: bytes) -> None:
+        tables = _core.Tables(blob)
+        opcodes, archs = tables.catalog.split("\n")
+        self.opcodes = opcodes.split()
+        self.decoders = {
+            parse_arch(name): _core.Decoder(tables, int(number))
+            for name, number in (item.split("=") for item in archs.split())
+        }
+
+
+@cache
+def _packed() -> Packed:
+    try:
+        return Packed(PACKED.read_bytes())
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot load the instruction tables ({error}); reinstall warpglass") from error
 
 
 def supported_archs() -> list[Arch]:
     """The archs that have tables, in order."""
-    raise NotImplementedError
+    return list(_packed().decoders)
 
 
 def check_arch(arch: Arch | str) -> Arch:
     """The arch, or an `Error` that lists the supported ones."""
-    raise NotImplementedError
+    parsed = parse_arch(arch) if isinstance(arch, str) else arch
+    if parsed not in _packed().decoders:
+        raise Error(
+            f"{parsed} is not supported; there are tables for {', '.join(map(str, supported_archs()))}"
+        )
+    return parsed
+
+
+def decoder(arch: Arch | str) -> _core.Decoder:
+    return _packed().decoders[check_arch(arch)]
+
+
+def check_code(code: bytes | bytearray | memoryview, address: int) -> None:
+    size = memoryview(code).nbytes
+    if size % WORD_BYTES:
+        raise Error(f"{size} bytes of code are not a whole number of {WORD_BYTES}-byte instructions")
+    if not 0 <= address < (1 << 64) - size:
+        raise Error(f"code at address {address:#x} does not lie within 64-bit addresses")
+
+
+@cache
+def _wanted(packed: Packed, opcodes: frozenset[str] | None) -> bytes:
+    return bytes(opcodes is None or opcode in opcodes for opcode in packed.opcodes)
 
 
 def decode(code: bytes | bytearray | memoryview, arch: Arch | str, address: int = 0) -> list[Instruction]:
     """The instructions in `code`, whose first word is at `address`."""
-    raise NotImplementedError
+    check_code(code, address)
+    return decoder(arch).instructions(code, address, Instruction, _wanted(_packed(), None), True)
 
 
 def find(
     code: bytes | bytearray | memoryview, arch: Arch | str, opcodes: Iterable[str], address: int = 0
 ) -> list[Instruction]:
     """Only the instructions with these opcodes, such as ("CALL", "RET"). "" finds the unknown words."""
-    raise NotImplementedError
+    check_code(code, address)
+    names = frozenset(opcodes)
+    return decoder(arch).instructions(code, address, Instruction, _wanted(_packed(), names), "" in names)
 
 
 def targets(code: bytes | bytearray | memoryview, arch: Arch | str, address: int = 0) -> dict[int, int]:
     """For each instruction that prints a pc-relative field, by its address: the address that it names."""
-    raise NotImplementedError
+    check_code(code, address)
+    return decoder(arch).targets(code, address)

@@ -12,12 +12,18 @@ Text is written as UTF-8, exactly as given: the caller makes names from a file s
 characters, and colour escapes count for nothing.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from warpglass.gpus.archs import Arch
+from warpglass.isa import _printer, decoding
 
+_WIDEST = 4096
+_LOOKUP_BITS = 12
+_LONGEST_COLOR = 44
+_ALL_64 = (1 << 64) - 1
 _EMPTY: Mapping[Any, str] = MappingProxyType({})
 
 TOKENS = ("opcode", "modifier", "register", "uniform", "predicate", "number", "constant", "label", "unknown")
@@ -93,6 +99,61 @@ class Note(NamedTuple):
 
 Piece = str | Address | Guard | Mnemonic | Operands | Pad | Align | Hex | Lookup | Note
 
+_Operation = IntEnum(
+    "_Operation",
+    "LITERAL ADDRESS DECIMAL_ADDRESS GUARD MNEMONIC OPERANDS BARE_OPERANDS PAD ALIGN BITS LOOKUP NOTE TRIM",
+    start=0,
+)
+_Row = tuple[int, int, int, Sequence[str]]
+
+
+def _row(piece: Piece) -> _Row:
+    """A piece as the printer takes it. The printer trusts these numbers, so they are checked here."""
+    match piece:
+        case str():
+            return _Operation.LITERAL, 0, 0, [piece]
+        case Address(digits, decimal) if 1 <= digits <= 16:
+            return _Operation.DECIMAL_ADDRESS if decimal else _Operation.ADDRESS, digits, 0, []
+        case Guard(width) if 0 <= width <= _WIDEST:
+            return _Operation.GUARD, width, 0, []
+        case Mnemonic(width) if 0 <= width <= _WIDEST:
+            return _Operation.MNEMONIC, width, 0, []
+        case Operands(semicolon):
+            return _Operation.OPERANDS if semicolon else _Operation.BARE_OPERANDS, 0, 0, []
+        case Pad(column) if 0 <= column <= _WIDEST:
+            return _Operation.PAD, column, 0, []
+        case Align(gap, minimum) if 0 <= gap <= _WIDEST and 0 <= minimum <= _WIDEST:
+            return _Operation.ALIGN, gap, 0, []
+        case Hex(start, stop) if 0 <= start < stop <= min(start + 64, 128):
+            return _Operation.BITS, start, stop - start, []
+        case Lookup(start, stop, strings) if 0 <= start < stop <= min(start + _LOOKUP_BITS, 128):
+            if len(strings) == 1 << stop - start:
+                return _Operation.LOOKUP, start, stop - start, strings
+        case Note(slot, prefix, suffix, absent) if 0 <= slot <= _WIDEST:
+            return _Operation.NOTE, slot, 0, [prefix, suffix, absent]
+    raise ValueError(f"{piece!r} is out of range")
+
+
+def _trimming(rows: list[_Row]) -> Iterator[_Row]:
+    for row in rows:
+        if row[0] != _Operation.LITERAL:
+            yield row
+            continue
+        for number, text in enumerate(row[3][0].split("\n")):
+            if number:
+                yield _Operation.TRIM, 0, 0, []
+            yield _row("\n" * bool(number) + text)
+
+
+def _measured(rows: list[_Row]) -> int:
+    """How many rows must be laid out to find the longest line. An Align that starts a line is no matter."""
+    count, line_start = 0, True
+    for number, (operation, _, _, strings) in enumerate(rows, 1):
+        if operation == _Operation.ALIGN and not line_start:
+            count = number
+        line_start = operation == _Operation.LITERAL and strings[0].endswith("\n")
+    return count
+
 
 class Layout:
     """The lines of one instruction, line ends included. Build it once and use it for many calls.
@@ -101,7 +162,26 @@ class Layout:
     """
 
     def __init__(self, *pieces: Piece, colors: Mapping[str, str] = _EMPTY, trim: bool = False) -> None:
-        raise NotImplementedError
+        if any(token not in TOKENS or len(color) > _LONGEST_COLOR for token, color in colors.items()):
+            raise ValueError(f"{colors!r} must give short colours to names in {TOKENS}")
+        self._escapes = {token: f"\x1b[{color}m" for token, color in colors.items() if color}
+        rows = list(map(_row, pieces))
+        rows = list(_trimming(rows)) if trim else rows
+        aligns = [piece for piece in pieces if isinstance(piece, Align)]
+        self._program = _printer.Program(
+            rows,
+            _measured(rows),
+            max((align.minimum for align in aligns), default=0),
+            min((align.maximum for align in aligns), default=0),
+            [self._escapes.get(token, "").encode("ascii") for token in TOKENS],
+        )
+
+    def _painted(self, token: str, texts: dict[int, str]) -> dict[int, str]:
+        """Names in their colour. Even with none they get escapes, lest they be coloured by their spelling."""
+        if not self._escapes:
+            return texts
+        escape = self._escapes.get(token, "\x1b[0m")
+        return {key: text if "\x1b" in text else f"{escape}{text}\x1b[0m" for key, text in texts.items()}
 
 
 class Code(NamedTuple):
@@ -112,7 +192,7 @@ class Code(NamedTuple):
     labels: Mapping[int, str] = _EMPTY
     """By target address: the text that replaces the number in a pc-relative field."""
     constants: Mapping[tuple[int, int], str] = _EMPTY
-    """By bank and offset: the text that replaces all of `c[0x0][0x210]`."""
+    """By bank and offset: the text that replaces all of `c[0x0][0x210]`. RZ and URZ are offset 0."""
     before: Mapping[int, str] = _EMPTY
     """By address: whole lines, with their line ends, above that instruction. The end address counts too."""
     notes: Sequence[Mapping[int, str]] = ()
@@ -129,4 +209,17 @@ def render(
     NVIDIA aligns its hex comments over a whole cubin, so pass all of a cubin's functions in one call.
     `write` gets the listing in chunks of whole lines, and is first called after all input was checked.
     """
-    raise NotImplementedError
+    blocks = []
+    for item in items:
+        code = Code(b"", before={0: item}) if isinstance(item, str) else item
+        decoding.check_code(code.data, code.address)
+        labels = {target & _ALL_64: text for target, text in code.labels.items()}
+        constants = {
+            bank << 32 | offset: text
+            for (bank, offset), text in code.constants.items()
+            if not (bank | offset) >> 32
+        }
+        names = layout._painted("label", labels), layout._painted("constant", constants)
+        lines = dict(code.before), dict(code.replace), list(map(dict, code.notes))
+        blocks.append((code.data, code.address, *names, *lines))
+    return _printer.Printer(layout._program, decoding.decoder(arch), blocks).run(write)

@@ -1,0 +1,69 @@
+# Each target sets up what it needs in $(VENV). The machine needs Python 3.11+, make and a C compiler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# NVIDIA's libraries are fetched into build/ and never committed.
+LIBRARIES := build/libraries
+LIB := $(LIBRARIES)/nvidia/cu13/lib
+PINNED := nvidia-curand==10.4.5.76 nvidia-cublas==13.11.0.59 nvidia-nvjpeg==13.3.2.43
+
+ISA := src/warpglass/isa
+PACKED := $(ISA)/packed/volta.bin
+SOURCES := setup.py $(wildcard $(ISA)/*.pxd $(ISA)/_[a-z]*.py $(ISA)/encodings/* $(ISA)/encodings/*/*) \
+	$(ISA)/model.py $(ISA)/tablefile.py $(ISA)/pack.py
+
+.PHONY: demo build test lint bench tables accuracy dist clean
+.NOTPARALLEL:
+
+demo: $(VENV)/.runtime build
+	$(BIN)/warpglass demo
+
+# Recompile the core and repack the tables, where their sources changed.
+build: $(if $(wildcard $(VENV)/.runtime),,$(VENV)/.runtime)
+	@$(MAKE) --no-print-directory --silent $(PACKED)
+
+test: $(VENV)/.dev build
+	$(BIN)/pytest
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev build $(LIBRARIES)/.fetched
+	$(BIN)/python benchmarks/speed.py $(LIB)
+
+tables: $(VENV)/.dev build $(LIBRARIES)/.fetched
+	$(BIN)/warpglass solve --arch all --seed $(LIB)/libcurand.so.10 --seed $(LIB)/libcublasLt.so.13 \
+		-o $(ISA)/encodings/volta
+	@$(MAKE) --no-print-directory build
+
+accuracy: $(VENV)/.dev build $(LIBRARIES)/.fetched
+	$(BIN)/python benchmarks/accuracy.py $(LIB)/libnvjpeg.so.13 $(LIB)/libcublas.so.13
+
+dist: $(VENV)/.dev
+	$(BIN)/python -m build
+
+clean:
+	rm -rf build dist src/*.egg-info $(ISA)/packed $(ISA)/*.so
+
+$(PACKED): $(SOURCES)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable . "Cython>=3.1" "setuptools>=77"
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	@touch $@ $(VENV)/.runtime
+
+$(LIBRARIES)/.fetched: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(LIBRARIES) $(PINNED)
+	@touch $@

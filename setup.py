@@ -1,0 +1,64 @@
+"""The two build steps that pyproject.toml cannot state: compiling the core and packing the tables."""
+
+import os
+import sys
+import types
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+ISA = Path("src/warpglass/isa")
+PACKED = Path("packed/volta.bin")
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "infer_types": True,
+    "auto_pickle": False,
+    "binding": False,
+}
+
+
+def pack_tables(path):
+    """Pack, if the tables or the code that reads them changed."""
+    sources = [*ISA.glob("encodings/**/*"), *(ISA / f"{name}.py" for name in ("model", "tablefile", "pack"))]
+    if path.exists() and path.stat().st_mtime > max(source.stat().st_mtime for source in sources):
+        return
+    # The package's own __init__ may need what a build lacks: the dependencies, and the core itself.
+    package = sys.modules["warpglass"] = types.ModuleType("warpglass")
+    package.__path__ = [str(ISA.parent.resolve())]
+    from warpglass.isa.pack import write_packed
+
+    write_packed(path)
+
+
+class BuildCore(build_ext):
+    def copy_file(self, source, target, **options):
+        """Replace a module in one step, so that a program starting meanwhile never meets half of it."""
+        partial = Path(f"{target}.{os.getpid()}.partial")
+        super().copy_file(source, str(partial), **options)
+        partial.replace(target)
+
+    def run(self):
+        super().run()
+        pack_tables((ISA if self.inplace else Path(self.build_lib, "warpglass", "isa")) / PACKED)
+
+
+extensions = [
+    Extension(
+        f"warpglass.isa.{types_file.stem}",
+        [types_file.with_suffix(".py").as_posix()],
+        extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0", "-Wno-sign-compare"],
+    )
+    for types_file in sorted(ISA.glob("*.pxd"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions, build_dir="build/cython", include_path=["src"], compiler_directives=DIRECTIVES
+    ),
+    cmdclass={"build_ext": BuildCore},
+)

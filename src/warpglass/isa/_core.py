@@ -1,0 +1,272 @@
+"""Runs the packed tables. Compiled; _core.pxd has the types and the packed format.
+
+model.py defines the right answer. Nothing here knows an opcode. Every position stored in the tables is
+checked when they load, and every position computed from a word is checked where it is used.
+"""
+
+import cython
+from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cython.cimports.cpython.unicode import PyUnicode_DecodeASCII
+from cython.cimports.libc.string import memcpy
+from cython.cimports.warpglass.isa._numbers import put_float, put_hex, put_signed
+
+
+class Tables:
+    """The packed tables of all archs. Raises ValueError where they are not sound."""
+
+    def __cinit__(self, blob: bytes):
+        self.blob = blob
+        at: cython.size_t = cython.sizeof(Header)
+        if len(self.blob) < at or cython.cast("Header*", cython.cast(cython.p_char, blob)).magic != MAGIC:
+            raise ValueError("not packed tables of this version")
+        arrays: cython.pointer[Arrays] = cython.address(self.arrays)
+        here: cython.pointer[cython.size_t] = cython.address(at)
+        arrays.key_starts = cython.cast("uint32_t*", self._take(here, KEY_STARTS, 4))
+        arrays.candidates = cython.cast("uint32_t*", self._take(here, CANDIDATES, 4))
+        arrays.forms = cython.cast("Form*", self._take(here, FORMS, cython.sizeof(Form)))
+        arrays.form_parts = cython.cast("uint32_t*", self._take(here, FORM_PARTS, 4))
+        arrays.parts = cython.cast("Part*", self._take(here, PARTS, cython.sizeof(Part)))
+        arrays.templates = cython.cast("uint32_t*", self._take(here, TEMPLATES, 4))
+        arrays.steps = cython.cast("Step*", self._take(here, STEPS, cython.sizeof(Step)))
+        arrays.selectors = cython.cast("Selector*", self._take(here, SELECTORS, cython.sizeof(Selector)))
+        arrays.members = cython.cast("Member*", self._take(here, MEMBERS, cython.sizeof(Member)))
+        arrays.fields = cython.cast("Field*", self._take(here, FIELDS, cython.sizeof(Field)))
+        arrays.runs = cython.cast("Run*", self._take(here, RUNS, cython.sizeof(Run)))
+        arrays.names = cython.cast("Name*", self._take(here, NAMES, cython.sizeof(Name)))
+        catalog: cython.p_const_char = self._take(here, CATALOG, 1)
+        self.catalog = PyUnicode_DecodeASCII(catalog, self.counts[CATALOG], cython.NULL)
+        if not self._sound():
+            raise ValueError("a position is out of range")
+
+    def _take(self, at, section, item_bytes):
+        """The section that starts at byte `at`, which moves on to the next one."""
+        data: cython.p_const_char = self.blob
+        size: uint64_t = cython.cast("Header*", data).sizes[section]
+        padded: uint64_t = (size + 7) // 8 * 8
+        if size % item_bytes or padded > len(self.blob) - at[0]:
+            raise ValueError("a section is cut short")
+        self.counts[section] = size // item_bytes
+        at[0] += padded
+        return data + (at[0] - padded)
+
+    def _within(self, first, stop, section):
+        return first <= stop <= self.counts[section]
+
+    def _all_below(self, positions, section, limit):
+        at: cython.size_t
+        highest: uint32_t = 0
+        for at in range(self.counts[section]):
+            highest = max(highest, positions[at])
+        return highest < limit or not self.counts[section]
+
+    def _sound(self):
+        at: cython.size_t
+        a: Arrays = self.arrays
+        counts: cython.pointer[cython.size_t] = self.counts
+        sound: cython.bint = (
+            self._all_below(a.key_starts, KEY_STARTS, counts[CANDIDATES] + 1)
+            and self._all_below(a.candidates, CANDIDATES, counts[FORMS])
+            and self._all_below(a.form_parts, FORM_PARTS, counts[PARTS])
+            and self._all_below(a.templates, TEMPLATES, counts[STEPS])
+            and counts[STEPS] != 0
+            and a.steps[counts[STEPS] - 1].last != 0
+        )
+        for at in range(counts[FORMS]):
+            sound &= self._within(a.forms[at].first_part, a.forms[at].stop_part, FORM_PARTS)
+        for at in range(counts[PARTS]):
+            part = cython.address(a.parts[at])
+            sound &= self._within(part.first_template, part.first_template + part.templates, TEMPLATES)
+            sound &= self._within(part.first_run, part.stop_run, RUNS)
+            sound &= self._within(part.first_selector, part.stop_selector, SELECTORS)
+            sound &= part.start[0] < 128 and part.start[1] < 128
+        for at in range(counts[STEPS]):
+            step = cython.address(a.steps[at])
+            sound &= self._within(step.first_name, step.first_name + step.mask + 1, NAMES)
+            sound &= step.first_name < counts[NAMES] and step.field < counts[FIELDS]
+            sound &= step.length <= 16 and step.start < 128 and step.comma <= 1
+        for at in range(counts[SELECTORS]):
+            selector = cython.address(a.selectors[at])
+            sound &= self._within(selector.first_run, selector.stop_run, RUNS)
+            sound &= selector.first_member < selector.stop_member <= counts[MEMBERS]
+        for at in range(counts[FIELDS]):
+            field = cython.address(a.fields[at])
+            sound &= self._within(field.first_run, field.stop_run, RUNS) and field.shift < 64
+            sound &= self._within(field.first_name, field.first_name + field.names, NAMES)
+            sound &= field.kind != FLOAT or (1 < field.exponent_bits <= 11 and 0 < field.fraction_bits <= 52)
+        for at in range(counts[RUNS]):
+            sound &= a.runs[at].start < 128
+        for at in range(counts[NAMES]):
+            sound &= a.names[at].length <= 7
+        return sound
+
+
+def _gather(arrays, first, stop, word):
+    at: uint32_t
+    value: uint64_t = 0
+    for at in range(first, stop):
+        run = arrays.runs + at
+        value += (word[run.start >> 6] >> (run.start & 63) & run.mask) * run.scale
+    return value
+
+
+def _choose(arrays, selector, word):
+    """What a selector with classes adds to its part's index."""
+    half: uint32_t
+    value: uint64_t = _gather(arrays, selector.first_run, selector.stop_run, word)
+    member: cython.pointer[cython.const[Member]] = arrays.members + selector.first_member
+    count: uint32_t = selector.stop_member - selector.first_member
+    while count > 1:
+        half = count // 2
+        member += half * (member[half].value <= value)
+        count -= half
+    return member.index * (member.value == value)
+
+
+def _form(arrays, word):
+    at: uint32_t
+    key: uint32_t = word[0] & 0xFFF | (word[1] >> 27 & 1) << 12
+    for at in range(arrays.key_starts[key], arrays.key_starts[key + 1]):
+        form = arrays.forms + arrays.candidates[at]
+        if not (word[0] & form.mask[0] ^ form.value[0]) | (word[1] & form.mask[1] ^ form.value[1]):
+            return form
+    return cython.NULL
+
+
+def _put_field(out, arrays, field, word, address, target):
+    raw: uint64_t = _gather(arrays, field.first_run, field.stop_run, word)
+    if field.kind == NAMED:
+        if raw >= field.names:
+            return out
+        name = arrays.names + field.first_name + raw
+        memcpy(out, name, 8)
+        return out + name.length
+    raw ^= field.invert
+    if field.kind == FLOAT:
+        return put_float(out, raw << field.shift, field.exponent_bits, field.fraction_bits)
+    value: uint64_t = ((raw ^ field.sign) - field.sign << field.shift) + field.add
+    if field.kind == HEX:
+        return put_hex(out, value)
+    if field.kind == TARGET:
+        value += address
+        target.address = value
+    return put_signed(out, value)
+
+
+def put_text(text, arrays, word, address, target):
+    """Write a word's text into TEXT_ROOM bytes. Return its length, or -1 where it cannot be decoded.
+
+    Most steps are a literal and a register. They copy fixed lengths and then advance, which needs no branch.
+    """
+    at: uint32_t
+    extra: uint32_t
+    index: uint64_t
+    start: cython.p_char
+    target.stop = 0
+    form = _form(arrays, word)
+    if not form:
+        return -1
+    a: Arrays = arrays[0]  # a copy stays in registers, since the text cannot alias it
+    out: cython.p_char = text
+    later: cython.size_t = 0  # whether an operand has been printed
+    separators: cython.p_const_char = b"  , "
+    for at in range(form.first_part, form.stop_part):
+        part = a.parts + a.form_parts[at]
+        index = (word[part.start[0] >> 6] >> (part.start[0] & 63) & part.mask[0]) * part.scale[0]
+        index += (word[part.start[1] >> 6] >> (part.start[1] & 63) & part.mask[1]) * part.scale[1]
+        if part.stop_run | part.stop_selector:
+            index += _gather(arrays, part.first_run, part.stop_run, word)
+            for extra in range(part.first_selector, part.stop_selector):
+                index += _choose(arrays, a.selectors + extra, word)
+        if index >= part.templates or not a.templates[part.first_template + index]:
+            return -1
+        step: cython.pointer[cython.const[Step]] = a.steps + a.templates[part.first_template + index]
+        memcpy(out, separators + 2 * later, 2)
+        out += step.comma << later
+        later |= step.comma
+        while True:
+            if out > text + LONGEST_TEXT:
+                return -1
+            memcpy(out, step.text, 16)
+            out += step.length
+            name = a.names + step.first_name + (word[step.start >> 6] >> (step.start & 63) & step.mask)
+            memcpy(out, name, 8)
+            out += name.length
+            if step.field:
+                start = out
+                out = _put_field(out, arrays, a.fields + step.field, word, address, target)
+                if a.fields[step.field].kind == TARGET:
+                    target.start, target.stop = start - text, out - text
+            if step.last:
+                break
+            step += 1
+    return out - text
+
+
+class Words:
+    """The whole words of a buffer, which is held in place for as long as this lives."""
+
+    def __cinit__(self, code):
+        PyObject_GetBuffer(code, cython.address(self.view), PyBUF_SIMPLE)
+        self.data = cython.cast(cython.p_char, self.view.buf)
+        self.count = self.view.len // WORD_BYTES
+
+    def __dealloc__(self):
+        PyBuffer_Release(cython.address(self.view))
+
+
+class Decoder:
+    """One arch's table. The caller checks that code is whole words and that its addresses fit 64 bits."""
+
+    def __cinit__(self, tables: Tables, number: cython.size_t):
+        if number >= tables.counts[KEY_STARTS] // (KEYS + 1):
+            raise ValueError("no such table")
+        self.tables = tables
+        self.arrays = tables.arrays
+        self.arrays.key_starts += number * (KEYS + 1)
+
+    def instructions(self, code, address: uint64_t, make, wanted: bytes, unknown: cython.bint):
+        """`make(address, word, text)` for each word whose opcode's byte in `wanted` is set.
+
+        Words that cannot be decoded are included, with a text of None, if `unknown` is.
+        """
+        at: cython.size_t
+        length: cython.int
+        chosen: cython.bint
+        word: uint64_t[2]
+        text: cython.char[TEXT_ROOM]
+        target: Target
+        words: Words = Words(code)
+        arrays = cython.address(self.arrays)
+        flags: cython.p_const_char = wanted
+        opcodes: cython.size_t = len(wanted)
+        found = []
+        for at in range(words.count):
+            memcpy(word, words.data + at * WORD_BYTES, WORD_BYTES)
+            form = _form(arrays, word)
+            chosen = form != cython.NULL and form.opcode < opcodes and flags[form.opcode] != 0
+            if not chosen and not unknown:
+                continue
+            length = put_text(text, arrays, word, address + at * WORD_BYTES, cython.address(target))
+            if chosen if length >= 0 else unknown:
+                number = cython.cast(object, word[1]) << 64 | word[0]
+                line = PyUnicode_DecodeASCII(text, length, cython.NULL) if length >= 0 else None
+                found.append(make(address + at * WORD_BYTES, number, line))
+        return found
+
+    def targets(self, code, address: uint64_t):
+        at: cython.size_t
+        here: uint64_t
+        word: uint64_t[2]
+        text: cython.char[TEXT_ROOM]
+        target: Target
+        words: Words = Words(code)
+        arrays = cython.address(self.arrays)
+        found = {}
+        for at in range(words.count):
+            memcpy(word, words.data + at * WORD_BYTES, WORD_BYTES)
+            form = _form(arrays, word)
+            if form and form.has_target:
+                here = address + at * WORD_BYTES
+                if put_text(text, arrays, word, here, cython.address(target)) >= 0 and target.stop:
+                    found[here] = cython.cast(int64_t, target.address)
+        return found

@@ -1,0 +1,119 @@
+"""The compiled core gives the reference decoder's answers, and refuses tables that are not sound."""
+
+import random
+import struct
+
+import pytest
+import toy_tables
+from toy_tables import ARCH, FORMS, code, word
+
+from warpglass.isa import _core, decoding, model, tablefile
+from warpglass.isa.model import Field, Form, Part
+from warpglass.isa.pack import pack
+
+ADDRESS = 0x1230
+
+
+def assert_agrees(table, arch, words):
+    found = [str(i) if i.known else None for i in decoding.decode(code(*words), arch, ADDRESS)]
+    expected = [table.text(value, ADDRESS + 16 * at) for at, value in enumerate(words)]
+    assert [(hex(w), a, b) for w, a, b in zip(words, found, expected, strict=True) if a != b][:5] == []
+
+
+def random_word(form, rng):
+    """Sparse, even or dense bits, steered so that most parts are legal and rare classes are met."""
+    value = rng.getrandbits(128)
+    value = rng.choice([value, value & rng.getrandbits(128), value | rng.getrandbits(128)])
+    for part in form.parts:
+        for _ in range(4):
+            for selector in part.selectors:
+                if selector.classes and rng.random() < 0.4:
+                    value = model.scatter(value, selector.bits, rng.choice(rng.choice(selector.classes)))
+            if part.template(value) is not None:
+                break
+            for selector in part.selectors:
+                value = model.scatter(value, selector.bits, rng.getrandbits(64) & rng.getrandbits(64))
+    return value & ~form.mask | form.value
+
+
+def test_every_form_of_every_arch():
+    rng = random.Random(1)
+    forms = tablefile.read_forms()
+    words = {form: [random_word(form, rng) for _ in range(4)] for form in forms}
+    archs = tablefile.read_archs()
+    assert archs
+    assert decoding.supported_archs() == sorted(archs)
+    for sm, arch in {arch.sm: arch for arch in archs}.items():
+        own = tablefile.forms_of(forms, sm)
+        strays = [rng.getrandbits(128) for _ in range(300)]
+        assert_agrees(model.Table(own), arch, [value for form in own for value in words[form]] + strays)
+
+
+@pytest.mark.parametrize("form", FORMS, ids=lambda form: form.opcode)
+def test_every_feature_of_the_model(toy, form):
+    rng = random.Random(2)
+    words = [random_word(form, rng) for _ in range(1000)]
+    assert_agrees(model.Table(FORMS), ARCH, words + [value ^ 1 << rng.randrange(128) for value in words])
+
+
+@pytest.mark.parametrize(("number", "kind"), list(enumerate(model.FLOAT_LAYOUTS)))
+def test_floats_at_every_exponent(toy, number, kind):
+    rng = random.Random(3)
+    exponent_bits, fraction_bits = model.FLOAT_LAYOUTS[kind]
+    top = 1 << fraction_bits
+    raws = [
+        sign_and_exponent << fraction_bits | fraction
+        for sign_and_exponent in range(2 << exponent_bits)
+        for fraction in (0, 1, top // 2, top - 1, rng.randrange(top), rng.randrange(64) * top // 64)
+    ]
+    assert_agrees(model.Table(FORMS), ARCH, [word(toy_tables.FLOAT + number, raw << 16) for raw in raws])
+
+
+def test_doubles_around_powers_of_ten(toy):
+    key = toy_tables.FLOAT + list(model.FLOAT_LAYOUTS).index("f64")
+    raws = [struct.unpack("<Q", struct.pack("<d", float(f"1e{power}")))[0] for power in range(-323, 309)]
+    words = [word(key, raw + step << 16) for raw in raws for step in (-1, 0, 1)]
+    assert_agrees(model.Table(FORMS), ARCH, words)
+
+
+def test_cut_tables_are_refused(toy_blob):
+    for size in (0, 3, 55, 56, 1000, len(toy_blob) - 8):
+        with pytest.raises(ValueError, match=r"not packed tables|cut short"):
+            _core.Tables(toy_blob[:size])
+
+
+def test_damaged_tables_are_refused_or_run_within_bounds(toy_blob):
+    rng = random.Random(4)
+    data = code(*(random_word(form, rng) for form in FORMS for _ in range(10)))
+    index_end = 56 + 4 * 8193
+    refused = 0
+    for _ in range(1500):
+        blob = bytearray(toy_blob)
+        for _ in range(3):
+            at = rng.choice(
+                [rng.randrange(128), rng.randrange(index_end, len(blob)), index_end + rng.randrange(3000)]
+            )
+            blob[at] = rng.choice([0, 1, 255, rng.randrange(256)])
+        try:
+            decoder = _core.Decoder(_core.Tables(bytes(blob)), 0)
+            found = decoder.instructions(data, 0, lambda *parts: parts, b"\1" * 256, True)
+        except ValueError:
+            refused += 1
+        else:
+            assert all(text is None or len(text) < 2048 for _, _, text in found)
+    assert 100 < refused < 1500
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"mask": 0xFFF}, "key bit"),
+        ({"parts": (Part((), ("x" * 2000,)),)}, "longer than"),
+        ({"fields": (("d", Field("hex", ((16, 90),))),)}, "more than 64"),
+        ({"fields": (("d", Field("R", ((16, 40),))),)}, "cannot print"),
+    ],
+)
+def test_forms_that_the_core_cannot_run_stop_the_build(changes, message):
+    form = Form("X", toy_tables.KEY_MASK, 1, (("d", Field("R", ((16, 24),))),), (Part((), ("X <d>",)),))
+    with pytest.raises(ValueError, match=f"form X 0x1: .*{message}"):
+        pack([ARCH], {form._replace(**changes): {ARCH.sm}})
