@@ -20,6 +20,7 @@ from warpglass.isa.layout import (
     Note,
     Operands,
     Pad,
+    measure,
     render,
 )
 
@@ -50,21 +51,33 @@ def test_hex_comments_follow_the_longest_line_of_all_items():
     assert printed(
         layout, Code(CODE[32:], 0xFFFF0), "a title much longer than any of these lines\n", Code(CODE[:16])
     ) == (
-        "/*ffff0*/ @!P0 JUMP 0x100000 ;  0000000000008002\n"
-        "                                0000000000000000\n"
+        "/*ffff0*/ @!P0 JUMP 0x100000 ;       0000000000008002\n"
+        "                                     0000000000000000\n"
         "a title much longer than any of these lines\n"
-        "/*0000*/      MOV R5, 0x2a ;    0000002a00057001\n"
-        "                                0000000000000000\n"
+        "/*0000*/      MOV R5, 0x2a ;         0000002a00057001\n"
+        "                                     0000000000000000\n"
     )
 
 
 @pytest.mark.parametrize(
     ("align", "columns"),
-    [(Align(1), [28, 28, 28]), (Align(minimum=40), [40, 40, 40]), (Align(maximum=20), [18, 29, 18])],
+    [
+        (Align(1), [28, 28, 28]),
+        (Align(minimum=40), [40, 40, 40]),
+        (Align(maximum=20, hanging=False), [18, 29, 18]),
+    ],
 )
 def test_limits_of_alignment(align, columns):
     lines = printed(Layout(*TEXT, align, "|\n"), Code(CODE)).splitlines()
     assert [line.index("|") for line in lines] == columns
+
+
+def test_a_guard_counts_twice_as_in_nvdisasm():
+    """nvdisasm 13.5 puts the hex 2 columns after "NOP ;", 6 after "@P0 NOP ;", 7 after "@!P0 NOP;"."""
+    for text, gap in (("NOP ;", 2), ("@P0 NOP ;", 6), ("@!P0 NOP;", 7)):
+        items = [Code(CODE[:16], replace={0: text})]
+        assert measure(items, ARCH, Layout(*TEXT, Align())) == len(text) + gap
+        assert measure(items, ARCH, Layout(*TEXT, Align(hanging=False))) == len(text) + 2
 
 
 def test_pieces():
@@ -80,7 +93,9 @@ def test_pieces():
 
 
 def test_names_lines_and_notes():
-    layout = Layout(*TEXT, Align(1), Note(0, "<", ">"), Note(1, absent=" "), Note(2), "\n", trim=True)
+    layout = Layout(
+        *TEXT, Align(1, hanging=False), Note(0, "<", ">"), Note(1, absent=" "), Note(2), "\n", trim=True
+    )
     item = Code(
         CODE,
         labels={0x30: "`(end)", 0x2A: "not a target", -16: "nowhere"},
@@ -158,6 +173,14 @@ def test_nothing_is_written_before_bad_code_is_refused():
 @pytest.mark.parametrize(
     "piece", [Hex(0, 65), Hex(120, 129), Hex(4, 4), Lookup(0, 2, ["a"]), Address(17), Pad(-1), Note(-1), None]
 )
+def test_a_guard_counts_twice_as_in_nvdisasm():
+    """nvdisasm 13.5 puts the hex 2 columns after "NOP ;", 6 after "@P0 NOP ;", 7 after "@!P0 NOP;"."""
+    for text, gap in (("NOP ;", 2), ("@P0 NOP ;", 6), ("@!P0 NOP;", 7)):
+        items = [Code(CODE[:16], replace={0: text})]
+        assert measure(items, ARCH, Layout(*TEXT, Align())) == len(text) + gap
+        assert measure(items, ARCH, Layout(*TEXT, Align(hanging=False))) == len(text) + 2
+
+
 def test_pieces_out_of_range_are_refused(piece):
     with pytest.raises(ValueError, match="out of range"):
         Layout(piece)

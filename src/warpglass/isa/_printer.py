@@ -330,10 +330,11 @@ class Printer:
             elif piece.operation == PAD:
                 out = _pad(out, here, piece.first)
             elif piece.operation == ALIGN:
+                length = column + piece.first + piece.second * line.guard
                 if not measuring:
                     out = _pad(out, here, max(self.column, column + piece.first))
-                elif self.column < column + piece.first <= self.program.maximum:
-                    self.column = column + piece.first
+                elif self.column < length <= self.program.maximum:
+                    self.column = length
             elif piece.operation == BITS:
                 length = (piece.second + 3) // 4
                 out = put_digits(out, _bits(word, piece.first, piece.second), length)
@@ -385,12 +386,15 @@ class Printer:
             self.index += 1
         return 0
 
-    def run(self, write):
-        """Give the listing to `write`, and return how many words could not be decoded."""
-        if self.block:
-            raise ValueError("a Printer runs once")
+    def measure(self):
+        """Do the first pass, and return the column that it found. A Printer measures or runs, once."""
         with cython.nogil:
             self._decode_all()
+        return self.column
+
+    def run(self, write):
+        """Give the listing to `write`, and return how many words could not be decoded."""
+        self.measure()
         while self.block < self.count:
             self.out.used = 0
             with cython.nogil:

@@ -66,11 +66,13 @@ class Align(NamedTuple):
 
     Every Align of a layout goes to that one column, so a line holds at most one. It is at least `minimum`.
     A line that would push it past `maximum` is left out of the reckoning, and just gets the gap.
+    With `hanging`, a line counts as longer by its guard, though that hangs to the left, as in nvdisasm.
     """
 
     gap: int = 2
     minimum: int = 0
     maximum: int = 1 << 30
+    hanging: bool = True
 
 
 class Hex(NamedTuple):
@@ -122,8 +124,8 @@ def _row(piece: Piece) -> _Row:
             return _Operation.OPERANDS if semicolon else _Operation.BARE_OPERANDS, 0, 0, []
         case Pad(column) if 0 <= column <= _WIDEST:
             return _Operation.PAD, column, 0, []
-        case Align(gap, minimum) if 0 <= gap <= _WIDEST and 0 <= minimum <= _WIDEST:
-            return _Operation.ALIGN, gap, 0, []
+        case Align(gap, minimum, _, hanging) if 0 <= gap <= _WIDEST and 0 <= minimum <= _WIDEST:
+            return _Operation.ALIGN, gap, hanging, []
         case Hex(start, stop) if 0 <= start < stop <= min(start + 64, 128):
             return _Operation.BITS, start, stop - start, []
         case Lookup(start, stop, strings) if 0 <= start < stop <= min(start + _LOOKUP_BITS, 128):
@@ -201,14 +203,7 @@ class Code(NamedTuple):
     """By address: text in place of the whole instruction's, from its guard to its semicolon."""
 
 
-def render(
-    items: Iterable[Code | str], arch: Arch | str, layout: Layout, write: Callable[[bytes], object]
-) -> int:
-    """Print code, and the strings between it as they are. Return how many words could not be decoded.
-
-    NVIDIA aligns its hex comments over a whole cubin, so pass all of a cubin's functions in one call.
-    `write` gets the listing in chunks of whole lines, and is first called after all input was checked.
-    """
+def _prepare(items: Iterable[Code | str], arch: Arch | str, layout: Layout) -> _printer.Printer:
     blocks = []
     for item in items:
         code = Code(b"", before={0: item}) if isinstance(item, str) else item
@@ -222,4 +217,20 @@ def render(
         names = layout._painted("label", labels), layout._painted("constant", constants)
         lines = dict(code.before), dict(code.replace), list(map(dict, code.notes))
         blocks.append((code.data, code.address, *names, *lines))
-    return _printer.Printer(layout._program, decoding.decoder(arch), blocks).run(write)
+    return _printer.Printer(layout._program, decoding.decoder(arch), blocks)
+
+
+def render(
+    items: Iterable[Code | str], arch: Arch | str, layout: Layout, write: Callable[[bytes], object]
+) -> int:
+    """Print code, and the strings between it as they are. Return how many words could not be decoded.
+
+    NVIDIA aligns its hex comments over a whole cubin, so pass all of a cubin's functions in one call.
+    `write` gets the listing in chunks of whole lines, and is first called after all input was checked.
+    """
+    return _prepare(items, arch, layout).run(write)
+
+
+def measure(items: Iterable[Code | str], arch: Arch | str, layout: Layout) -> int:
+    """The column that the layout's Align would go to."""
+    return _prepare(items, arch, layout).measure()
