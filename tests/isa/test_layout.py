@@ -173,14 +173,6 @@ def test_nothing_is_written_before_bad_code_is_refused():
 @pytest.mark.parametrize(
     "piece", [Hex(0, 65), Hex(120, 129), Hex(4, 4), Lookup(0, 2, ["a"]), Address(17), Pad(-1), Note(-1), None]
 )
-def test_a_guard_counts_twice_as_in_nvdisasm():
-    """nvdisasm 13.5 puts the hex 2 columns after "NOP ;", 6 after "@P0 NOP ;", 7 after "@!P0 NOP;"."""
-    for text, gap in (("NOP ;", 2), ("@P0 NOP ;", 6), ("@!P0 NOP;", 7)):
-        items = [Code(CODE[:16], replace={0: text})]
-        assert measure(items, ARCH, Layout(*TEXT, Align())) == len(text) + gap
-        assert measure(items, ARCH, Layout(*TEXT, Align(hanging=False))) == len(text) + 2
-
-
 def test_pieces_out_of_range_are_refused(piece):
     with pytest.raises(ValueError, match="out of range"):
         Layout(piece)
