@@ -19,9 +19,10 @@ SOURCES := setup.py $(wildcard $(ISA)/*.pxd $(ISA)/_[a-z]*.py $(ISA)/encodings/*
 demo: $(VENV)/.runtime build
 	$(BIN)/warpglass demo
 
-# Recompile the core and repack the tables, where their sources changed.
+# Recompile the core and repack the tables, where their sources changed. Bytecode keeps start-up short.
 build: $(if $(wildcard $(VENV)/.runtime),,$(VENV)/.runtime)
 	@$(MAKE) --no-print-directory --silent $(PACKED)
+	@$(BIN)/python -m compileall -q src
 
 test: $(VENV)/.dev build
 	$(BIN)/pytest
