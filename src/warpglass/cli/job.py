@@ -51,6 +51,12 @@ class Job:
                 self._lead = b""
             self.stream.write(chunk)
 
+    def show_progress(self, activity: str) -> None:
+        self._progress.show(activity)
+
+    def end_progress(self) -> None:
+        self._progress.clear()
+
     def warn(self, message: str) -> None:
         self._progress.clear()
         self.stream.flush()
@@ -87,7 +93,7 @@ class Job:
         from warpglass.isa.decoding import supported_archs
 
         known = {arch.sm for arch in supported_archs()}
-        skipped = [i for i in images if i.kind in ("cubin", "words") and i.arch.sm not in known]
+        skipped = [i for i in images if i.is_machine_code and i.arch.sm not in known]
         if skipped:
             cause = f"{inputs.arch_names(image.arch for image in skipped)} cannot be disassembled"
             if len(skipped) == len(images):
@@ -103,6 +109,7 @@ class Job:
         work: Callable[[list[Kernel], Write], R],
         *,
         decode: bool = True,
+        needs_code: bool = True,
         opening: bytes = b"",
         separator: bytes = b"",
     ) -> Iterator[R]:
@@ -129,10 +136,12 @@ class Job:
                 matched = True
                 yield result[0]
                 self._lead = self._lead or separator
-        self._lead = opening if self._lead is opening else b""
+        self._lead = b""
         if not matched:
             if self.failures > earlier_failures and not passed_over:
                 raise Incomplete
+            if not self.pattern and not needs_code:
+                return
             cause = names.no_match(self.pattern, passed_over) if self.pattern else "its cubins hold no code"
             raise Error(f"{self.name}: {cause}")
 

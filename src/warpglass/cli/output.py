@@ -5,17 +5,16 @@ import stat
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import BinaryIO
 
 from warpglass.containers.files import identity
 from warpglass.errors import Error
 
-# ruff: noqa: PTH
-
 
 def _existing(path: str, inputs: Collection[tuple[int, int]]) -> os.stat_result | None:
     try:
-        status = os.stat(path)
+        status = Path(path).stat()
     except FileNotFoundError:
         return None
     if stat.S_ISREG(status.st_mode) and identity(status) in inputs:
@@ -25,22 +24,22 @@ def _existing(path: str, inputs: Collection[tuple[int, int]]) -> os.stat_result 
 
 @contextmanager
 def whole_file(path: str, inputs: Collection[tuple[int, int]] = ()) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block ends well. A link there is replaced, not followed."""
+    """A file that replaces `path` if the block ends well. A link there is replaced, not followed."""
     status = _existing(path, inputs)
-    draft = os.path.join(os.path.dirname(path), f".warpglass-{os.urandom(6).hex()}")
+    draft = Path(path).parent / f".warpglass-{os.urandom(6).hex()}"
     try:
-        with open(draft, "xb") as file:
+        with draft.open("xb") as file:
             yield file
         if status and stat.S_ISREG(status.st_mode):
-            os.chmod(draft, stat.S_IMODE(status.st_mode))
-        os.replace(draft, path)
+            draft.chmod(stat.S_IMODE(status.st_mode))
+        draft.replace(path)
     except OSError as error:
-        if error.filename not in (draft, None) or isinstance(error, BrokenPipeError):
+        if error.filename not in (str(draft), None) or isinstance(error, BrokenPipeError):
             raise
         raise Error(f"{path}: cannot be written: {error.strerror}") from error
     finally:
         with suppress(OSError):
-            os.unlink(draft)
+            draft.unlink()
 
 
 @contextmanager
@@ -52,8 +51,8 @@ def open_output(path: str | None, inputs: Collection[tuple[int, int]] = ()) -> I
         return
     status = _existing(path, inputs)
     if status and not stat.S_ISREG(status.st_mode):
-        with open(path, "wb") as device:
+        with Path(path).open("wb") as device:
             yield device
     else:
-        with whole_file(os.path.realpath(path) if os.path.islink(path) else path) as file:
+        with whole_file(os.path.realpath(path) if Path(path).is_symlink() else path) as file:
             yield file

@@ -1,6 +1,6 @@
 """Runs work on threads and writes what it prints in order, in bounded memory.
 
-The earliest unfinished item writes straight through. Those after it hold a little output, then wait their turn.
+The earliest unfinished item writes straight through. Later ones hold some output, then wait their turn.
 """
 
 import os

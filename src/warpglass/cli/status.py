@@ -1,4 +1,4 @@
-"""How every program ends: one line on standard error and status 2 for bad input, silence for a closed pipe."""
+"""How every program ends: one line and status 2 for bad input, and silence for a closed pipe."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ FAILED = 2
 _INTERRUPTED = 130
 
 
-class Incomplete(Exception):  # noqa: N818
+class Incomplete(Exception):
     """The job ran to its end but left something out, and has already said what."""
 
 

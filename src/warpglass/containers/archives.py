@@ -44,7 +44,7 @@ def ar_members(data: memoryview) -> Iterator[Member]:
         name = name.partition(b"\0")[0]
         if name not in _AR_INDEXES:
             text = name.removesuffix(b"/").decode(errors="backslashreplace")
-            yield Member(text, len(body), partial(memoryview, body))
+            yield Member(text, len(body), body.toreadonly)
 
 
 class _Seekable(io.RawIOBase):

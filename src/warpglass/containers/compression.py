@@ -29,7 +29,7 @@ def unpack_zstd(packed: memoryview, plain_bytes: int) -> bytes:
 
     limits.check_size("unpacking it", plain_bytes, limits.ENTRY_BYTES)
     try:
-        # `decompress` allocates what the frame declares, and heeds `max_output_size` only if it declares none.
+        # `decompress` allocates what the frame declares, and heeds our size only if it declares none.
         if zstandard.frame_content_size(packed) not in (-1, plain_bytes):
             raise Error("damaged: its zstd frame and its header declare different sizes")
         return _checked(zstandard.ZstdDecompressor().decompress(packed, plain_bytes), plain_bytes)

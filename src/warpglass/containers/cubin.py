@@ -81,11 +81,22 @@ class Cubin:
         self.abi = 8 if self.header.os_abi == _OSABI_8 else 7
         self.sm = self.header.flags >> (8 if self.abi == 8 else 0) & 0xFF
 
+    @property
+    def specific_in_header(self) -> bool:
+        """Whether the `a` suffix is in the ELF header, where CUDA 12 puts it. CUDA 13 has an attribute."""
+        return bool(self.header.flags & _ACCELERATOR_FLAG[self.abi])
+
+    @property
+    def size_bytes(self) -> int:
+        """Without whatever follows it in `data`, such as the padding of a fatbin."""
+        ends = (section.offset + len(section.data) for section in self.sections if section.data)
+        return max(elf.tables_end(self.data), max(ends, default=0))
+
     @cached_property
     def arch(self) -> Arch:
         """The `f` suffix is not part of it: only the fatbin around a cubin records that."""
         compat = self.section(".nv.compat")
-        specific = self.header.flags & _ACCELERATOR_FLAG[self.abi] or any(
+        specific = self.specific_in_header or any(
             attribute.id == ids.COMPAT_ACCELERATOR_TARGET and attribute.value
             for attribute in (read_attributes(compat.data) if compat else ())
         )

@@ -113,8 +113,8 @@ def _section_table(data: memoryview, header: Header) -> memoryview:
     return within(data, header.sections_offset, count * _SECTION.size, "the section table")
 
 
-def extent(data: memoryview) -> int:
-    """The size of the cubin that `data` starts with, whose tables come after its sections."""
+def tables_end(data: memoryview) -> int:
+    """Where the last of the header, the section table and the segment table ends."""
     header = read_header(data)
     segments = header.segment_count * header.segment_header_bytes
     within(data, header.segments_offset, segments, "the segment table")

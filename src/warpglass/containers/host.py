@@ -49,10 +49,11 @@ def fatbin_regions(data: memoryview) -> list[Region]:
 
 def _coff_header(data: memoryview) -> int | None:
     """Its offset. Microsoft's "PE Format": an object starts with it, and an image points to it from 0x3c."""
-    if data[:2] == b"MZ":
-        signature = int.from_bytes(data[0x3C:0x40], "little")
-        return signature + 4 if data[signature : signature + 4] == b"PE\0\0" else None
-    return 0 if data[:2] in _COFF_MACHINES and data[16:18] == b"\0\0" else None
+    head = bytes(data[:0x40])
+    if head.startswith(b"MZ"):
+        signature = int.from_bytes(head[0x3C:], "little")
+        return signature + 4 if bytes(data[signature : signature + 4]) == b"PE\0\0" else None
+    return 0 if head.startswith(_COFF_MACHINES) and head[16:18] == b"\0\0" else None
 
 
 def _coff_sections(data: memoryview, header: int) -> list[tuple[str, int, int]]:

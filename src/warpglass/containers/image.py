@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from warpglass.containers.cubin import Cubin
 from warpglass.containers.fatbin import Entry
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
@@ -75,11 +76,14 @@ class Image:
         self.function, self.address = function, address
 
     @property
+    def is_machine_code(self) -> bool:
+        return self.kind in ("cubin", "words")
+
+    @property
     def file_name(self) -> str:
         """Such as `libcurand.so.5.sm_90.cubin`. It comes from the input, so it is not yet safe as a path."""
-        if not self.number:
-            return self.source.base_name
-        return f"{stem(self.source.base_name)}.{self.number}.{self.arch}.{self.kind}"
+        number = f".{self.number}" if self.number else ""
+        return f"{stem(self.source.base_name).strip('<>')}{number}.{self.arch}.{self.kind}"
 
     def __str__(self) -> str:
         return f"{self.source} ({self.kind} {self.number}, {self.arch})" if self.number else str(self.source)
@@ -87,3 +91,14 @@ class Image:
     def blame(self, error: Error) -> Error:
         """The error with this image named in front, once."""
         return Error(f"{self}: {str(error).removeprefix(f'{self}: ')}")
+
+
+def as_file(image: Image) -> memoryview:
+    """A cubin or PTX as the compiler wrote it, without a fatbin's padding and terminator."""
+    try:
+        data = image.read()
+        if image.kind == "cubin":
+            return data[: Cubin(data).size_bytes]
+    except Error as error:
+        raise image.blame(error) from error
+    return memoryview(bytes(data).rstrip(b"\0"))

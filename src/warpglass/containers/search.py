@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import IO
 
-from warpglass.containers import archives, elf, fatbin, files, host, limits
+from warpglass.containers import archives, fatbin, files, host, limits
 from warpglass.containers.cubin import Cubin, is_cubin
 from warpglass.containers.host import Region
 from warpglass.containers.image import Image, Kind, Place, Source
@@ -44,7 +44,7 @@ class Search:
         """The identities of the files that were read."""
         self.objects: list[Source] = []
         """The members of static libraries, with or without GPU code."""
-        self._arch, self._everywhere, self._on_file = arch, everywhere, on_file
+        self._arch, self.everywhere, self._on_file = arch, everywhere, on_file
         self._unpacker = fatbin.Unpacker()
         self._numbers: Counter[Kind] = Counter()
         self._unzipped_bytes = self._entry_bytes = 0
@@ -153,7 +153,7 @@ class Search:
 
     def _sift(self, data: memoryview, start: int, end: int, source: Source) -> None:
         """Bytes of any kind, where a library may keep fatbins and cubins that it loads by itself."""
-        if not self._everywhere:
+        if not self.everywhere:
             return
         data, position, searched = data[:end], start, start
         while found := _FATBIN.search(data, position):
@@ -167,13 +167,13 @@ class Search:
         while found := _CUBIN.search(data, position, end):
             body, position = data[found.start() : end], found.end()
             try:
-                body = body[: elf.extent(body)]
+                cubin = Cubin(body)
+                body, arch = body[: cubin.size_bytes], cubin.arch
                 position = found.start() + len(body)
-                arch = Cubin(body).arch
             except Error as error:
                 self.problems.append(f"{source}: the cubin at byte {found.start():,} is {error}")
             else:
-                self._add("cubin", arch, source, len(body), partial(memoryview, body), "elsewhere")
+                self._add("cubin", arch, source, len(body), body.toreadonly, "elsewhere")
 
     def _fatbin(self, data: memoryview, offset: int, place: Place, source: Source) -> tuple[int, bool]:
         """Return where the reading ended, and whether damage ended it."""

@@ -11,7 +11,6 @@ from warpglass.gpus.archs import Arch
 
 STANDARD_INPUT = "<stdin>"
 _WORD_BYTES = 16
-_CODE = ("cubin", "words")
 _KIND_NAMES = {"cubin": "cubins", "words": "code", "ptx": "PTX", "lto": "LTO-IR", "other": "other code"}
 
 
@@ -42,7 +41,10 @@ def search_path(search: Search, path: str | None, raw: Arch | None = None) -> No
 def check_found(search: Search, name: str) -> None:
     """Raise, with the first cause, if nothing at all could be read."""
     if not search.images:
-        raise Error(summary(search.problems) if search.problems else f"{name}: holds no GPU code")
+        where = (
+            "" if search.everywhere else " in the usual sections; `warpglass list` searches the whole file"
+        )
+        raise Error(summary(search.problems) if search.problems else f"{name}: holds no GPU code{where}")
 
 
 def summary(problems: list[str]) -> str:
@@ -68,7 +70,7 @@ def for_arch(images: Iterable[Image], arch: Arch | None) -> list[Image]:
 
 def code_images(images: list[Image], arch: Arch | None, name: str) -> list[Image]:
     """The machine code for an arch, or an error that says what there is instead."""
-    code = [image for image in images if image.kind in _CODE]
+    code = [image for image in images if image.is_machine_code]
     if not code:
         advice = "; ptxas compiles PTX to a cubin" if any(image.kind == "ptx" for image in images) else ""
         raise Error(f"{name}: holds no machine code, only {contents(images)}{advice}")

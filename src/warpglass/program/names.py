@@ -79,9 +79,9 @@ def some_of(items: Iterable[str]) -> str:
     return ", ".join(shown) + (f" and {len(distinct) - _SHOWN:,} more" if len(distinct) > _SHOWN else "")
 
 
-def no_match(pattern: str, names: Iterable[str]) -> str:
+def no_match(pattern: str, names: Iterable[str], *, mangled: bool = False) -> str:
     """Says what there is instead, the likeliest first."""
-    short = dict.fromkeys(spellings(name)[-1] for name in dict.fromkeys(names))
+    short = dict.fromkeys(name if mangled else spellings(name)[-1] for name in dict.fromkeys(names))
     if not short:
         return f"no kernel matches {pattern!r}; its cubins hold no code"
     from difflib import get_close_matches

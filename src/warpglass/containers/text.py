@@ -1,0 +1,63 @@
+"""Files that are no binary container: PTX, pasted listings, and things that we can only name."""
+
+import io
+import json
+import re
+from collections.abc import Callable
+
+from warpglass.containers import limits
+from warpglass.containers.image import Image, Source
+from warpglass.containers.listing import NO_HEX, Listing
+from warpglass.errors import Error
+from warpglass.gpus.archs import Arch, parse_arch
+
+_HEAD_BYTES = 1 << 16
+_PTX = re.compile(r"^[ \t]*\.version\s+[0-9.]+\s[\s\S]{0,999}?\.target\s+(sm_[0-9]{2,3}[af]?)", re.MULTILINE)
+_BARE_INSTRUCTION = re.compile(r"\b[A-Z][A-Z0-9_.]{2,40}[ \t]+U?[RP][0-9]+, ?-?(?:U?[RP][0-9ZT]|c\[|0x|SR_)")
+_FOREIGN = {
+    b"\x1f\x8b": "is compressed with gzip; unpack it first",
+    b"\xfd7zXZ": "is compressed with xz; unpack it first",
+    b"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it first",
+    b"BZh9": "is compressed with bzip2; unpack it first",
+    b"!<thin>\n": "is a thin archive, which only names its members; open those",
+    b"version https://git-lfs": "is a Git LFS pointer, not the file itself",
+}
+
+
+def text_images(
+    data: memoryview, source: Source, arch: Arch | None, note: Callable[[str], None]
+) -> list[Image]:
+    """The PTX or the listed functions, or else an error. `note` hears of lines that were left out."""
+    head = bytes(data[:_HEAD_BYTES])
+    if not head:
+        raise Error("is empty")
+    for magic, cause in _FOREIGN.items():
+        if head.startswith(magic):
+            raise Error(cause)
+    encoding = json.detect_encoding(head)  # By byte order mark: PowerShell redirects output as UTF-16.
+    start = head.decode(encoding, "replace")
+    if "\0" in start.rstrip("\0") or not start.rstrip("\0"):
+        raise Error("holds no GPU code that can be recognised; for bare words, use --raw with --arch")
+    limits.check_size("reading it as text", len(data), limits.TEXT_BYTES)
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding, "replace")
+    listing = Listing(() if source.base_name.endswith(".ptx") else lines, arch)
+    for problem in listing.problems:
+        note(f"{source}: {problem}")
+    if listing.excerpts or listing.problems:
+        return [
+            Image(
+                "words",
+                arch,
+                source,
+                len(code),
+                memoryview(code).toreadonly,
+                function=name,
+                address=address,
+            )
+            for name, arch, address, code in listing.excerpts
+        ]
+    if ptx := _PTX.search(start):
+        return [Image("ptx", parse_arch(ptx[1]), source, len(data), lambda: data)]
+    if _BARE_INSTRUCTION.search(start):
+        raise Error(NO_HEX)
+    raise Error("holds no GPU code: it is not a CUDA binary, PTX, or a listing from cuobjdump or nvdisasm")
