@@ -131,7 +131,7 @@ class _Dumped(NamedTuple):
 def _dump_one(plan: _Plan, given: Given, decodable: set[Image], image: Image, write: Write) -> _Dumped:
     write((plan.before[image] + (view.entry_header(image.entry) if image.entry else "")).encode())
     if image.kind == "ptx" and "ptx" in given:
-        write(view.ptx_text(as_file(image)))
+        write(view.ptx_text(image))
     if image not in decodable and not (image.kind == "cubin" and "res-usage" in given):
         return _Dumped(set(), [], 0)
     cubin, wanted = Cubin(image.read()), set(given.get("fun", ()))

@@ -162,14 +162,15 @@ def open_job(
     wanted = parse_arch(arch) if isinstance(arch, str) else arch
     if raw and not wanted:
         raise Error("raw words do not say what they were compiled for; add --arch, such as --arch sm_86")
-    mixed = streams and output in (None, "-") and sys.stdout.isatty()
-    progress = Progress(program, bar=not mixed, lines=program == "warpglass")
+    progress = Progress(program, lines=program == "warpglass")
     job = Job(program, inputs.STANDARD_INPUT if file == "-" else file, wanted, kernel, progress)
     job.search = Search(wanted, everywhere=everywhere, on_file=lambda name: progress.show(f"reading {name}"))
     try:
         inputs.search_path(job.search, None if file == "-" else file, wanted if raw else None)
         inputs.check_found(job.search, job.name)
         with open_output(output, job.search.files) as job.stream, job._cleanup:
+            if streams and job.on_terminal:
+                progress.leave_terminal()
             for problem in job.search.problems:
                 job.fail(problem)
             yield job

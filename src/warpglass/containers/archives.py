@@ -17,6 +17,7 @@ ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _AR_HEADER_BYTES = 60
 _AR_INDEXES = (b"/", b"/SYM64/", b"__.SYMDEF", b"__.SYMDEF SORTED")
 _NAME_BYTES = 4096
+_ZIP_METHODS = (0, 8)  # Stored and deflated. For the others, `zipfile` sets no bound on what a read unpacks.
 
 
 class Member(NamedTuple):
@@ -70,17 +71,17 @@ class _Seekable(io.RawIOBase):
 
 
 def _zip_errors() -> tuple[type[Exception], ...]:
-    """What `zipfile` and its codecs raise on bad input; RuntimeError is for passwords and unknown methods."""
-    import lzma
+    """What `zipfile` raises on bad input; RuntimeError is for passwords and features that it lacks."""
     import struct
     import zipfile
     import zlib
 
-    codecs = (zlib.error, lzma.LZMAError, struct.error)
-    return (zipfile.BadZipFile, EOFError, OSError, OverflowError, RuntimeError, ValueError, *codecs)
+    general = (EOFError, OSError, OverflowError, RuntimeError, ValueError)
+    return (zipfile.BadZipFile, zlib.error, struct.error, *general)
 
 
-def zip_members(data: memoryview) -> list[Member]:
+def zip_members(data: memoryview, on_chunk: Callable[[str], None]) -> list[Member]:
+    """`on_chunk` hears a member's name again and again while it is being unzipped."""
     import zipfile
 
     try:
@@ -88,12 +89,16 @@ def zip_members(data: memoryview) -> list[Member]:
     except _zip_errors() as error:
         raise Error("cut short or damaged: the zip's directory cannot be read") from error
     files = [info for info in archive.infolist() if not info.filename.endswith("/")]
-    return [Member(info.filename, info.file_size, partial(_unzip, archive, info)) for info in files]
+    return [Member(info.filename, info.file_size, partial(_unzip, archive, info, on_chunk)) for info in files]
 
 
-def _unzip(archive: "zipfile.ZipFile", info: "zipfile.ZipInfo") -> memoryview:
+def _unzip(
+    archive: "zipfile.ZipFile", info: "zipfile.ZipInfo", on_chunk: Callable[[str], None]
+) -> memoryview:
+    if info.compress_type not in _ZIP_METHODS:
+        raise Error("is zipped by a method other than deflate; unzip it first")
     try:
         with archive.open(info) as member:  # It stops at the declared size, and checks the CRC.
-            return read_stream(member)
+            return read_stream(member, partial(on_chunk, info.filename))
     except _zip_errors() as error:
         raise Error(f"cannot be unzipped: {error}") from error

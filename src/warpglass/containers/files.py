@@ -20,7 +20,7 @@ def read_file(file: IO[bytes]) -> memoryview:
     return read_stream(file)
 
 
-def read_stream(stream: IO[bytes]) -> memoryview:
+def read_stream(stream: IO[bytes], on_chunk: Callable[[], None] = lambda: None) -> memoryview:
     """A long stream goes to a temporary file, so that it takes no more memory than a file would."""
     chunk = stream.read(_MAP_FROM_BYTES)
     if len(chunk) < _MAP_FROM_BYTES:
@@ -30,6 +30,7 @@ def read_stream(stream: IO[bytes]) -> memoryview:
     with tempfile.TemporaryFile() as spool:
         while chunk:
             spool.write(chunk)
+            on_chunk()
             limits.check_size("reading it", spool.tell(), limits.ARCHIVE_BYTES)
             chunk = stream.read(_MAP_FROM_BYTES)
         spool.seek(0)

@@ -17,7 +17,8 @@ _UNNAMED = "listing"
 NO_HEX = "a listing without hex words; make it with `cuobjdump -sass` or `nvdisasm -hex`"
 
 # Markdown takes the stars of a comment for emphasis and drops them, or they are escaped to stop that.
-_OPEN, _CLOSE = r"/(?:\\?\*)?\s{0,9}", r"\s{0,9}(?:\\?\*)?/"
+# Without its star, a slash that follows a word is part of a date or a link.
+_OPEN, _CLOSE = r"/(?:\\?\*|(?<!\w/))\s{0,9}", r"\s{0,9}(?:\\?\*)?/"
 _WORDS = re.compile(
     rf"{_OPEN}(?:0x(?P<half>[0-9a-f]{{16}}){_CLOSE}"
     rf"|(?P<address>[0-9a-f]{{3,11}}[08]){_CLOSE}(?=\s*+(?P<text>[@a-z{{][^;/]{{0,200}}|$)))",

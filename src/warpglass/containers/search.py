@@ -28,7 +28,7 @@ class Search:
     """Collects `images` and `problems`, each problem one line that names its file.
 
     `arch` is for listings that name none. Without `everywhere`, a host file's usual sections alone are read.
-    `on_file` hears of each file and member before it is opened.
+    `on_file` hears of each file and member while it is being read.
     """
 
     def __init__(
@@ -86,10 +86,10 @@ class Search:
             elif data[:8] == archives.AR_MAGIC:
                 self._archive(archives.ar_members(data), source, self.objects.append)
             elif data[:4] in archives.ZIP_MAGICS:
-                members = archives.zip_members(data)
+                members = archives.zip_members(data, self._on_file)
                 self._unzipped_bytes += sum(member.size_bytes for member in members)
                 limits.check_size("unzipping it", self._unzipped_bytes, limits.ARCHIVE_BYTES)
-                self._archive(members, source, lambda member: self._on_file(str(member)))
+                self._archive(members, source, lambda member: self._on_file(member.members[-1]))
             elif host.is_host(data):
                 self._host(data, source)
             else:

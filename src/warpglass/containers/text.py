@@ -12,6 +12,7 @@ from warpglass.errors import Error
 from warpglass.gpus.archs import Arch, parse_arch
 
 _HEAD_BYTES = 1 << 16
+_MOST_NOISE = 0.2  # Of NULs and bytes that are no text. Prose in another code page has a few.
 _PTX = re.compile(r"^[ \t]*\.version\s+[0-9.]+\s[\s\S]{0,999}?\.target\s+(sm_[0-9]{2,3}[af]?)", re.MULTILINE)
 _BARE_INSTRUCTION = re.compile(r"\b[A-Z][A-Z0-9_.]{2,40}[ \t]+U?[RP][0-9]+, ?-?(?:U?[RP][0-9ZT]|c\[|0x|SR_)")
 _FOREIGN = {
@@ -36,7 +37,7 @@ def text_images(
             raise Error(cause)
     encoding = json.detect_encoding(head)  # By byte order mark: PowerShell redirects output as UTF-16.
     start = head.decode(encoding, "replace")
-    if "\0" in start.rstrip("\0") or not start.rstrip("\0"):
+    if start.count("\0") + start.count("\ufffd") > _MOST_NOISE * len(start):
         raise Error("holds no GPU code that can be recognised; for bare words, use --raw with --arch")
     limits.check_size("reading it as text", len(data), limits.TEXT_BYTES)
     lines = io.TextIOWrapper(io.BytesIO(data), encoding, "replace")

@@ -53,6 +53,8 @@ def _squeezed(text: str) -> str:
 
 def is_named(name: str, wanted: str) -> bool:
     """Whether `wanted` is one of the name's spellings. Spaces do not count."""
+    if wanted.isidentifier() and wanted not in name:  # Mangling keeps identifiers whole.
+        return False
     return name == wanted or _squeezed(wanted) in map(_squeezed, spellings(name))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from warpglass.containers import fatbin
 from warpglass.containers.cubin import Cubin, Function, constant_bank
-from warpglass.containers.image import Image, base_name, stem
+from warpglass.containers.image import Image, as_file, base_name, stem
 from warpglass.gpus.archs import Arch
 from warpglass.views.safe import file_name, printable
 
@@ -69,8 +69,9 @@ def extracted(image: Image, number: int, name: str) -> str:
     return f"Extracting PTX file and ptxas options {number:4}: {name} -arch={image.arch} {options}\n"
 
 
-def ptx_text(ptx: memoryview) -> bytes:
-    return _CONTROL_CHARACTERS.sub(lambda found: printable(found[0].decode()).encode(), ptx) + b"\n"
+def ptx_text(image: Image) -> bytes:
+    text = _CONTROL_CHARACTERS.sub(lambda found: printable(found[0].decode()).encode(), as_file(image))
+    return (b"\t" if image.entry and image.entry.parent else b"") + text + b"\n"
 
 
 def resource_usage(cubin: Cubin, functions: list[Function]) -> str:
@@ -80,10 +81,12 @@ def resource_usage(cubin: Cubin, functions: list[Function]) -> str:
     for function in functions:
         used = cubin.resources(function)
         stack = "UNKNOWN" if used.stack_bytes is None else used.stack_bytes
+        # Of a device function it reads only the count in the section header, which is 0 from sm_90 on.
+        registers = used.registers if function.is_kernel else function.section.info >> 24
         # cuobjdump 13.5 counts no texture references: it prints 0 from sm_90 on, and fails before that.
         lines.append(
             f" Function {printable(function.name)}:\n"
-            f"  REG:{used.registers} STACK:{stack} SHARED:{used.shared_bytes} LOCAL:{used.local_bytes}"
+            f"  REG:{registers} STACK:{stack} SHARED:{used.shared_bytes} LOCAL:{used.local_bytes}"
             f"{_banks(used.constant_bytes)} TEXTURE:0 SURFACE:0 SAMPLER:0\n"
         )
     return "".join(lines)

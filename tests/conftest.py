@@ -1,0 +1,42 @@
+import io
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from warpglass.cli.status import status_of
+
+_MODULES = {"warpglass": "main", "warpglass-cuobjdump": "cuobjdump", "warpglass-nvdisasm": "nvdisasm"}
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def samples():
+    """Real data that others wrote, which is kept beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared" / "samples"
+    if not folder.is_dir():
+        pytest.skip("the samples are not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def program(monkeypatch):
+    """Runs one of the three programs in this process: `program("warpglass", "list", path)`."""
+
+    def run(name, *arguments):
+        invoke = import_module(f"warpglass.cli.{_MODULES[name]}").invoke
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", out)
+            patch.setattr(sys, "stderr", err)
+            status = status_of(name, lambda: invoke([str(argument) for argument in arguments]))
+        return Outcome(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+    return run
