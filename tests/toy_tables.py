@@ -38,10 +38,15 @@ FORMS = [
     _form(
         "WIDE",
         WIDE,
-        {"x": Field("hex", ((24, 88),), add=-5), "y": Field("signed", ((100, 128), (24, 60)), invert=0xF0)},
+        {
+            "z": Field("decimal", ((30, 94),)),
+            "x": Field("hex", ((24, 88),), add=-5),
+            "y": Field("signed", ((100, 128), (24, 60)), invert=0xF0),
+        },
         Part((Selector(((24, 88),), ((0, 1 << 63), (1, 2, 4, 1 << 63))),), (".ANY", ".ZERO", ".SMALL")),
         _text(",<x>"),
         _text(",<y>"),
+        _text(" ???<z>"),
     ),
     _form(
         "ODD",

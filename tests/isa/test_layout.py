@@ -23,6 +23,8 @@ from warpglass.isa.layout import (
     measure,
     render,
 )
+from warpglass.isa.model import Part
+from warpglass.isa.pack import pack
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -110,6 +112,29 @@ def test_names_lines_and_notes():
         "@!P0 JUMP `(end) ;  c",
         "end:",
     ]
+
+
+@pytest.mark.parametrize(
+    ("operand", "expected"),
+    [
+        ("c[0x0][0xf]", "c[0x0][0xf]"),
+        ("c[0x0][0x10]", "pair"),
+        ("-|c[0x0][0x13]|.H0", "-|pair+0x3|.H0"),
+        ("c[0x0] [0x14]", "exact"),
+        ("c[0x0][0x18]", "c[0x0][0x18]"),
+        ("c[0x1][0x10]", "c[0x1][0x10]"),
+        ("c[0x3][RZ], c[0x3][URZ], c[0x3][0xfff]", "table, table, table+0xfff"),
+        ("c[0x3][R2+0x4], c[0x3][-0x4], desc[0x3][0x4]", "c[0x3][R2+0x4], c[0x3][-0x4], desc[0x3][0x4]"),
+    ],
+)
+def test_spellings_and_ranges_of_constants(monkeypatch, operand, expected):
+    jump = next(form for form in FORMS if form.opcode == "JUMP")
+    form = jump._replace(parts=(Part((), (f"JUMP {operand}, <t> ;",)),))
+    packed = decoding.Packed(pack([ARCH], {form: {ARCH.sm}}))
+    monkeypatch.setattr(decoding, "_packed", lambda: packed)
+    ranges = [(3, 0, 1 << 40, "table"), (0, 0x10, 0x18, "pair"), (0, 0x12, 0x12, "empty")]
+    item = Code(code(word(JUMP)), 0, {0x10: "next"}, {(0, 0x14): "exact"}, constant_ranges=ranges)
+    assert printed(PLAIN, item) == f"JUMP {expected}, next ;\n"
 
 
 @pytest.mark.parametrize("text", ["@P1 MOV R5, 32@lo(x) ;", "NOP;", "", "@", "CALL " + "x" * 100_000])

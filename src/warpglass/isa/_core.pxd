@@ -27,7 +27,7 @@ cdef enum:  # the sections
     SECTIONS
 
 cdef enum Kind:
-    NAMED, HEX, SIGNED, TARGET, FLOAT
+    NAMED, HEX, SIGNED, TARGET, FLOAT, DECIMAL
 
 cdef struct Header:
     uint32_t magic

@@ -8,7 +8,7 @@ import cython
 from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.cpython.unicode import PyUnicode_DecodeASCII
 from cython.cimports.libc.string import memcpy
-from cython.cimports.warpglass.isa._numbers import put_float, put_hex, put_signed
+from cython.cimports.warpglass.isa._numbers import put_decimal, put_float, put_hex, put_signed
 
 
 class Tables:
@@ -146,6 +146,8 @@ def _put_field(out, arrays, field, word, address, target):
     value: uint64_t = ((raw ^ field.sign) - field.sign << field.shift) + field.add
     if field.kind == HEX:
         return put_hex(out, value)
+    if field.kind == DECIMAL:
+        return put_decimal(out, value, 1)
     if field.kind == TARGET:
         value += address
         target.address = value

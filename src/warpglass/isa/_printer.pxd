@@ -22,7 +22,7 @@ cdef struct Piece:
     const Text* texts
 
 cdef struct Entry:
-    uint64_t key
+    uint64_t key, size
     Text text
 
 cdef struct Map:  # sorted by key
@@ -34,7 +34,7 @@ cdef struct Block:
     const char* code
     size_t count
     uint64_t address
-    Map labels, constants, before, replace
+    Map labels, constants, ranges, before, replace
     Map* notes
 
 cdef struct Line:  # stands before an instruction's text; `hidden` counts bytes that take no column
@@ -50,7 +50,7 @@ cdef class Memory:
 
     cdef void* take(self, size_t size) except NULL
     cdef Text text(self, str text) except *
-    cdef Map map(self, dict texts) except *
+    cdef Map map(self, dict texts, dict sizes) except *
 
 cdef class Program:
     cdef Memory memory
@@ -70,6 +70,7 @@ cdef class Printer:
     cdef Buffer lines, out
 
     cdef int _splice(self, Line* line, size_t start, size_t stop, const Text* text) except -1 nogil
+    cdef Py_ssize_t _name(self, Block* block, Line* line, size_t start, size_t stop, uint64_t key) except -2 nogil
     cdef int _name_constants(self, Block* block, Line* line, Target* target) except -1 nogil
     cdef int _decode(self, Block* block, size_t index) except -1 nogil
     cdef char* _print(self, Block* block, size_t index, const char* stored, bint measuring) except NULL nogil
@@ -82,6 +83,6 @@ cdef char* _copy(char* out, const char* text, size_t length) noexcept nogil
 cdef char* _pad(char* out, size_t* column, size_t goal) noexcept nogil
 cdef char* _put(char* out, size_t* column, const Text* text) noexcept nogil
 cdef const Text* _seek(Map* texts, uint64_t key) noexcept nogil
-cdef const Text* _search(const Map* texts, uint64_t key) noexcept nogil
+cdef const Entry* _search(const Map* texts, uint64_t key) noexcept nogil
 cdef const char* _parse_index(const char* text, uint64_t* value) noexcept nogil
 cdef uint64_t _bits(const uint64_t* word, size_t start, size_t count) noexcept nogil

@@ -9,7 +9,7 @@ from cython.cimports.libc.stdlib import free, realloc
 from cython.cimports.libc.string import memchr, memcmp, memcpy, memmove, memset
 from cython.cimports.warpglass.isa import _colors
 from cython.cimports.warpglass.isa._core import TEXT_ROOM, WORD_BYTES, Decoder, Words, put_text
-from cython.cimports.warpglass.isa._numbers import count_digits, put_decimal, put_digits
+from cython.cimports.warpglass.isa._numbers import count_digits, put_decimal, put_digits, put_hex
 
 
 def _grow(buffer, size):
@@ -59,15 +59,16 @@ def _seek(texts, key):
 
 
 def _search(texts, key):
+    """The last entry at or before `key`, if it reaches that far."""
     low, high = texts.start, texts.stop
     while low < high:
         middle = low + (high - low) // 2
-        if middle.key == key:
-            return cython.address(middle.text)
-        if middle.key < key:
+        if middle.key <= key:
             low = middle + 1
         else:
             high = middle
+    if low > texts.start and key - (low - 1).key < (low - 1).size:
+        return low - 1
     return cython.NULL
 
 
@@ -119,7 +120,7 @@ class Memory:
         result.kept = 0 if start else ~cython.cast(cython.size_t, 0)
         return result
 
-    def map(self, texts):
+    def map(self, texts, sizes):
         result: Map
         entry: cython.pointer[Entry] = cython.NULL
         if texts:
@@ -128,6 +129,7 @@ class Memory:
         for key in sorted(texts):
             if 0 <= key < 1 << 64:  # no instruction is anywhere else
                 entry.key, entry.text = key, self.text(texts[key])
+                entry.size = sizes[key] if sizes else 1
                 entry += 1
         result.stop = entry
         return result
@@ -163,7 +165,7 @@ class Program:
 
 
 class Printer:
-    """One listing of blocks: (code, address, labels, constants, before, replace, notes)."""
+    """One listing of blocks: (code, address, labels, constants, ranges, sizes, before, replace, notes)."""
 
     def __cinit__(self, program: Program, decoder: Decoder, blocks: list):
         slot: cython.size_t
@@ -173,15 +175,16 @@ class Printer:
         self.count, self.column = len(blocks), program.minimum
         self.blocks = cython.cast("Block*", self.memory.take(self.count * cython.sizeof(Block)))
         block = self.blocks
-        for code, address, labels, constants, before, replace, notes in blocks:
+        for code, address, labels, constants, ranges, sizes, before, replace, notes in blocks:
             words = Words(code)
             self.memory.kept.append(words)
             block.code, block.count, block.address = words.data, words.count, address
-            block.labels, block.constants = self.memory.map(labels), self.memory.map(constants)
-            block.before, block.replace = self.memory.map(before), self.memory.map(replace)
+            block.labels, block.constants = self.memory.map(labels, None), self.memory.map(constants, None)
+            block.ranges = self.memory.map(ranges, sizes)
+            block.before, block.replace = self.memory.map(before, None), self.memory.map(replace, None)
             block.notes = cython.cast("Map*", self.memory.take(program.slots * cython.sizeof(Map)))
             for slot in range(min(program.slots, len(notes))):
-                block.notes[slot] = self.memory.map(notes[slot])
+                block.notes[slot] = self.memory.map(notes[slot], None)
                 entry = block.notes[slot].start
                 while entry < block.notes[slot].stop:
                     self.longest_note = max(self.longest_note, entry.text.length)
@@ -204,6 +207,21 @@ class Printer:
         line.hidden += text.length - text.width
         return 0
 
+    def _name(self, block, line, start, stop, key):
+        """Put a constant's name in place of a stretch. Return its length, or -1 where there is none."""
+        digits: cython.char[64]
+        suffix: Text
+        entry = _search(cython.address(block.constants), key)
+        if not entry:
+            entry = _search(cython.address(block.ranges), key)
+        if not entry:
+            return -1
+        self._splice(line, start, stop, cython.address(entry.text))
+        digits[0], suffix.data = ord("+"), digits
+        suffix.length = suffix.width = put_hex(digits + 1, key - entry.key) - digits if key > entry.key else 0
+        self._splice(line, start + entry.text.length, start + entry.text.length, cython.address(suffix))
+        return entry.text.length + suffix.length
+
     def _name_constants(self, block, line, target):
         bank: uint64_t
         offset: uint64_t
@@ -219,13 +237,16 @@ class Printer:
                 continue
             stop = _parse_index(bracket, cython.address(bank))
             stop = _parse_index(stop, cython.address(offset)) if stop else stop
-            name = _search(cython.address(block.constants), bank << 32 | offset) if stop else cython.NULL
-            if name:
-                if target.start > bracket - text:
-                    target.start += name.length - (stop - bracket + 1)
-                    target.stop += name.length - (stop - bracket + 1)
-                self._splice(line, at - 2, stop - text, name)
-                at = max(at - 2 + name.length, 2)
+            if not stop:
+                continue
+            start: cython.size_t = at - 2
+            old: cython.Py_ssize_t = stop - text - start
+            new: cython.Py_ssize_t = self._name(block, line, start, start + old, bank << 32 | offset)
+            if new >= 0:
+                at = max(start + new, 2)
+                if target.start > start:
+                    target.start += new - old
+                    target.stop += new - old
         return 0
 
     def _decode(self, block, index):
@@ -251,11 +272,11 @@ class Printer:
         if replacement:
             self._splice(cython.address(line), 0, line.length, replacement)
         elif line.known:
-            if block.constants.start:
+            if block.constants.start or block.ranges.start:
                 self._name_constants(block, cython.address(line), cython.address(target))
             label = _search(cython.address(block.labels), target.address) if target.stop else cython.NULL
             if label:
-                self._splice(cython.address(line), target.start, target.stop, label)
+                self._splice(cython.address(line), target.start, target.stop, cython.address(label.text))
         text = self.lines.data + self.lines.used + cython.sizeof(Line)
         at: cython.size_t = 0
         if text[0] == ord("@"):

@@ -19,7 +19,11 @@ class Printer:
         self,
         program: Program,
         decoder: Decoder,
-        blocks: list[tuple[bytes | memoryview, int, _Texts, _Texts, _Texts, _Texts, list[_Texts]]],
+        blocks: list[
+            tuple[
+                bytes | memoryview, int, _Texts, _Texts, _Texts, dict[int, int], _Texts, _Texts, list[_Texts]
+            ]
+        ],
     ) -> None: ...
     def run(self, write: Callable[[bytes], object]) -> int: ...
     def measure(self) -> int: ...

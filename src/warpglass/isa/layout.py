@@ -201,6 +201,8 @@ class Code(NamedTuple):
     """For each slot that a `Note` names, by address: text within the instruction's line."""
     replace: Mapping[int, str] = _EMPTY
     """By address: text in place of the whole instruction's, from its guard to its semicolon."""
+    constant_ranges: Iterable[tuple[int, int, int, str]] = ()
+    """Bank, start, stop and name, for what `constants` lacks: prints `name` or `name+0x14`. No overlaps."""
 
 
 def _prepare(items: Iterable[Code | str], arch: Arch | str, layout: Layout) -> _printer.Printer:
@@ -214,7 +216,13 @@ def _prepare(items: Iterable[Code | str], arch: Arch | str, layout: Layout) -> _
             for (bank, offset), text in code.constants.items()
             if not (bank | offset) >> 32
         }
-        names = layout._painted("label", labels), layout._painted("constant", constants)
+        ranges, sizes = {}, {}
+        for bank, start, stop, name in code.constant_ranges:
+            if start < stop and not (bank | start) >> 32:
+                key = bank << 32 | start
+                ranges[key], sizes[key] = name, min(stop, 1 << 32) - start
+        paint = layout._painted
+        names = paint("label", labels), paint("constant", constants), paint("constant", ranges), sizes
         lines = dict(code.before), dict(code.replace), list(map(dict, code.notes))
         blocks.append((code.data, code.address, *names, *lines))
     return _printer.Printer(layout._program, decoding.decoder(arch), blocks)

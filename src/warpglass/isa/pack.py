@@ -19,7 +19,7 @@ _MAGIC = b"WGP1"
 _KEYS = 1 << model.width(model.KEY_BITS)
 _ALL_64 = (1 << 64) - 1
 _NAMED, _FLOAT = 0, 4
-_INTEGER_KINDS = {"hex": 1, "signed": 2, "target": 3}
+_INTEGER_KINDS = {"hex": 1, "signed": 2, "target": 3, "decimal": 5}
 
 _STEP_TEXT_BYTES = 16
 _STEP_RUN_BITS = 8
