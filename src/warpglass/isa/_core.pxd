@@ -6,9 +6,11 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 cdef enum:
     MAGIC = 0x31504757  # "WGP1"
     KEYS = 8192  # values of model.KEY_BITS
-    WORD_BYTES = 16
     LONGEST_TEXT = 1920
     TEXT_ROOM = 2048  # bytes that printing one instruction may touch
+
+cpdef enum:
+    WORD_BYTES = 16
 
 cdef enum:  # the sections
     KEY_STARTS  # for each distinct table, KEYS + 1 positions in CANDIDATES

@@ -3,6 +3,8 @@ from typing import TypeVar
 
 _T = TypeVar("_T")
 
+WORD_BYTES: int
+
 class Tables:
     catalog: str
     def __init__(self, blob: bytes) -> None: ...

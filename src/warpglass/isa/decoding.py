@@ -1,18 +1,24 @@
 """Words to instructions, through the compiled core and the packed tables.
 
 Every function raises `Error` for an arch without tables and for code that is not whole 16-byte words.
+Printing a listing needs neither dataclasses nor pathlib, which would add a quarter to a short run, so
+`Instruction` is imported on first use.
 """
 
+import os
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch, parse_arch
 from warpglass.isa import _core
-from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.isa._core import WORD_BYTES
 
-PACKED = Path(__file__).parent / "packed" / "volta.bin"
+if TYPE_CHECKING:
+    from warpglass.isa.instruction import Instruction
+
+_PACKED = os.path.join(os.path.dirname(__file__), "packed", "volta.bin")  # noqa: PTH118, PTH120
 
 
 class Packed:
@@ -31,7 +37,8 @@ class Packed:
 @cache
 def _packed() -> Packed:
     try:
-        return Packed(PACKED.read_bytes())
+        with open(_PACKED, "rb") as file:  # noqa: PTH123
+            return Packed(file.read())
     except (OSError, ValueError) as error:
         raise Error(f"cannot load the instruction tables ({error}); reinstall warpglass") from error
 
@@ -64,23 +71,30 @@ def check_code(code: bytes | bytearray | memoryview, address: int) -> None:
 
 
 @cache
+def _instruction() -> "type[Instruction]":
+    from warpglass.isa.instruction import Instruction
+
+    return Instruction
+
+
+@lru_cache(64)
 def _wanted(packed: Packed, opcodes: frozenset[str] | None) -> bytes:
     return bytes(opcodes is None or opcode in opcodes for opcode in packed.opcodes)
 
 
-def decode(code: bytes | bytearray | memoryview, arch: Arch | str, address: int = 0) -> list[Instruction]:
+def decode(code: bytes | bytearray | memoryview, arch: Arch | str, address: int = 0) -> "list[Instruction]":
     """The instructions in `code`, whose first word is at `address`."""
     check_code(code, address)
-    return decoder(arch).instructions(code, address, Instruction, _wanted(_packed(), None), True)
+    return decoder(arch).instructions(code, address, _instruction(), _wanted(_packed(), None), True)
 
 
 def find(
     code: bytes | bytearray | memoryview, arch: Arch | str, opcodes: Iterable[str], address: int = 0
-) -> list[Instruction]:
+) -> "list[Instruction]":
     """Only the instructions with these opcodes, such as ("CALL", "RET"). "" finds the unknown words."""
     check_code(code, address)
     names = frozenset(opcodes)
-    return decoder(arch).instructions(code, address, Instruction, _wanted(_packed(), names), "" in names)
+    return decoder(arch).instructions(code, address, _instruction(), _wanted(_packed(), names), "" in names)
 
 
 def targets(code: bytes | bytearray | memoryview, arch: Arch | str, address: int = 0) -> dict[int, int]:
