@@ -10,6 +10,7 @@ from warpglass.cli import parallel
 @pytest.fixture(autouse=True)
 def four_threads(monkeypatch):
     monkeypatch.setattr(parallel, "_thread_count", lambda: 4)
+    monkeypatch.setattr(parallel, "_THREADS_FROM_BYTES", 0)
     monkeypatch.setattr(parallel, "_HELD_BYTES", 1200)
 
 

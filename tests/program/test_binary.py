@@ -89,7 +89,7 @@ def test_names_that_mean_several_kernels_or_none():
 
 def test_copies_of_a_kernel_count_as_one_only_if_they_are_equal():
     assert "cubin 1" in load(library({"k": EXIT}, {"k": EXIT})).kernel("k").source
-    with pytest.raises(Error, match=r"different code in bytes\.1\.sm_86\.cubin, bytes\.2\.sm_86\.cubin"):
+    with pytest.raises(Error, match=r"stands in 2 cubins, and not with the same code"):
         load(library({"k": EXIT}, {"k": NOP})).kernel("k")
 
 

@@ -1,11 +1,13 @@
 """Where results go: standard output, or a file that is written whole or not at all."""
 
+# Importing pathlib would add a tenth to the start-up of every program.
+# ruff: noqa: PTH101, PTH105, PTH108, PTH114, PTH116, PTH118, PTH120, PTH123
+
 import os
 import stat
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import BinaryIO
 
 from warpglass.containers.files import identity
@@ -14,7 +16,7 @@ from warpglass.errors import Error
 
 def _existing(path: str, inputs: Collection[tuple[int, int]]) -> os.stat_result | None:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)
     except FileNotFoundError:
         return None
     if stat.S_ISREG(status.st_mode) and identity(status) in inputs:
@@ -26,20 +28,20 @@ def _existing(path: str, inputs: Collection[tuple[int, int]]) -> os.stat_result 
 def whole_file(path: str, inputs: Collection[tuple[int, int]] = ()) -> Iterator[BinaryIO]:
     """A file that replaces `path` if the block ends well. A link there is replaced, not followed."""
     status = _existing(path, inputs)
-    draft = Path(path).parent / f".warpglass-{os.urandom(6).hex()}"
+    draft = os.path.join(os.path.dirname(path), f".warpglass-{os.urandom(6).hex()}")
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb") as file:
             yield file
         if status and stat.S_ISREG(status.st_mode):
-            draft.chmod(stat.S_IMODE(status.st_mode))
-        draft.replace(path)
+            os.chmod(draft, stat.S_IMODE(status.st_mode))
+        os.replace(draft, path)
     except OSError as error:
-        if error.filename not in (str(draft), None) or isinstance(error, BrokenPipeError):
+        if error.filename not in (draft, None) or isinstance(error, BrokenPipeError):
             raise
         raise Error(f"{path}: cannot be written: {error.strerror}") from error
     finally:
         with suppress(OSError):
-            draft.unlink()
+            os.unlink(draft)
 
 
 @contextmanager
@@ -51,8 +53,8 @@ def open_output(path: str | None, inputs: Collection[tuple[int, int]] = ()) -> I
         return
     status = _existing(path, inputs)
     if status and not stat.S_ISREG(status.st_mode):
-        with Path(path).open("wb") as device:
+        with open(path, "wb") as device:
             yield device
     else:
-        with whole_file(os.path.realpath(path) if Path(path).is_symlink() else path) as file:
+        with whole_file(os.path.realpath(path) if os.path.islink(path) else path) as file:
             yield file

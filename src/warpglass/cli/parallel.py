@@ -16,6 +16,7 @@ R = TypeVar("R")
 Write = Callable[[bytes], object]
 
 _MOST_THREADS = 8
+_THREADS_FROM_BYTES = 1 << 20  # Less is done sooner than concurrent.futures is imported.
 _HELD_BYTES = 96 << 20  # Output that waits, over all items.
 _STARTED_BYTES = 48 << 20  # The weight of the items under way; one heavier item runs alone.
 
@@ -57,7 +58,7 @@ def ordered_map(
 ) -> Generator[R, None, None]:
     """Each result comes after its item's output was written, and before any of the next item's."""
     threads = min(_thread_count(), len(items))
-    if threads < 2:
+    if threads < 2 or sum(map(weight_bytes, items)) < _THREADS_FROM_BYTES:
         yield from (work(item, write) for item in items)
         return
     from concurrent.futures import ThreadPoolExecutor

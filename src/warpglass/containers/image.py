@@ -82,8 +82,9 @@ class Image:
     @property
     def file_name(self) -> str:
         """Such as `libcurand.so.5.sm_90.cubin`. It comes from the input, so it is not yet safe as a path."""
-        number = f".{self.number}" if self.number else ""
-        return f"{stem(self.source.base_name).strip('<>')}{number}.{self.arch}.{self.kind}"
+        start = stem(self.source.base_name).strip("<>")
+        start = f"{start}.{self.number}" if self.number else start.removesuffix(f".{self.arch}")
+        return f"{start}.{self.arch}.{self.kind}"
 
     def __str__(self) -> str:
         return f"{self.source} ({self.kind} {self.number}, {self.arch})" if self.number else str(self.source)

@@ -104,14 +104,16 @@ class Binary:
         found = [kernel for kernel in found if kernel._arch == arch] or found
         first, start = found[0], f"{self._name}: {name!r}"
         if any(kernel.name != first.name for kernel in found):
-            choices = (k.demangled_name if len(k.demangled_name) < len(k.name) * 3 else k.name for k in found)
-            raise Error(f"{start} matches several kernels: {names.some_of(choices)}")
+            choices = names.some_of(kernel.demangled_name for kernel in found)
+            raise Error(f"{start} matches several kernels: {choices}")
         if any(kernel.arch != first.arch for kernel in found):
             archs = inputs.arch_names(kernel._arch for kernel in found)
             raise Error(f"{start} was compiled for {archs}; choose one with arch=")
         if any(
             (kernel._words, kernel._resources) != (first._words, first._resources) for kernel in found[1:]
         ):
-            sources = names.some_of(kernel._image.file_name for kernel in found)
-            raise Error(f"{start} has different code in {sources}; choose from Binary.kernels by source")
+            raise Error(
+                f"{start} stands in {len(found):,} cubins, and not with the same code;"
+                f" choose from Binary.kernels by source, such as {first.source!r}"
+            )
         return first
