@@ -3,12 +3,13 @@
 Inferred from its listings: one counter serves the whole cubin, and `.L_x_N` are handed out in this order.
 
 1. Places in code that relocations of code point at, such as return addresses.
-2. Targets of pc-relative operands.
+2. Targets of pc-relative operands. An indirect branch in relocatable code uses up a number here.
 3. Places in code that relocations of data point at: debug information, mostly.
 4. Code offsets in `.nv.info`: exits, spills, targets of indirect branches.
-5. The ends of function symbols.
+5. In relocatable code, the targets of indirect branches once more.
+6. The ends of function symbols.
 
-An address keeps its first name, and a function's symbol comes before them all. Steps 4 and 5 use up a
+An address keeps its first name, and a function's symbol comes before them all. Steps 4 to 6 use up a
 number even for an address that has a name already, so the numbers have gaps.
 """
 
@@ -33,6 +34,7 @@ class Labels:
 
     Giving one function is quicker, and numbers its labels from 0 as `nvdisasm -fun` does.
     `name` spells a symbol; by default it is as the file has it, and not yet safe to print.
+    Without `data`, step 3 is left out, as it is in nvdisasm's graphs.
     """
 
     def __init__(
@@ -40,6 +42,8 @@ class Labels:
         cubin: Cubin,
         functions: Iterable[Function] | None = None,
         name: Callable[[Symbol], str] = lambda symbol: symbol.name,
+        *,
+        data: bool = True,
     ) -> None:
         self._cubin = cubin
         chosen = cubin.functions if functions is None else list(functions)
@@ -55,9 +59,8 @@ class Labels:
         for function in chosen:
             self._name_relocated(function.section)
         for function in chosen:
-            for address in self.targets(function).values():
-                self._name(function.section, address)
-        for table in cubin.sections:
+            self._name_targets(function)
+        for table in cubin.sections if data else ():
             if table.type in (elf.SHT_REL, elf.SHT_RELA) and table.info < len(cubin.sections):
                 section = cubin.sections[table.info]
                 if not section.flags & elf.SHF_EXECINSTR and table is self._first_table(section):
@@ -65,6 +68,10 @@ class Labels:
         for function in sorted(chosen, key=self._attribute_order):
             for attribute in cubin.attributes(function):
                 for address in code_offsets(attribute):
+                    self._spend(function.section, address)
+        for function in chosen:
+            for _, table in self.symbolic_tables(function).values():
+                for address in table:
                     self._spend(function.section, address)
         for symbol in cubin.symbols:
             if symbol.type == elf.STT_FUNC and symbol.section in self._names:
@@ -84,6 +91,15 @@ class Labels:
         label = f".L_x_{next(self._numbers)}"
         if _is_place(section, address):
             self._names[section.number].setdefault(address, label)
+
+    def _name_targets(self, function: Function) -> None:
+        named = self.targets(function)
+        symbolic = self.symbolic_tables(function)
+        for at in sorted({*named, *symbolic}) if symbolic else named:
+            if at in symbolic:
+                next(self._numbers)
+            elif named[at] not in self._names[function.section.number]:
+                self._name(function.section, named[at])
 
     def _name_relocated(self, section: Section) -> None:
         in_code = bool(section.flags & elf.SHF_EXECINSTR)
@@ -105,6 +121,21 @@ class Labels:
     def jump_tables(self, function: Function) -> dict[int, list[int]]:
         """By an indirect branch's address, where it can go."""
         return jump_tables(self._cubin.attributes(function))
+
+    def symbolic_tables(self, function: Function) -> dict[int, tuple[Symbol, list[int]]]:
+        """In relocatable code, by indirect branch: the constant that is its jump table, and the targets."""
+        cubin, found = self._cubin, {}
+        symbols = {relocation.symbol for relocation in cubin.relocations(function.section)}
+        if symbols and (tables := self.jump_tables(function)):
+            held = {
+                bytes(cubin.sections[symbol.section].data[symbol.value : symbol.value + symbol.size]): symbol
+                for symbol in sorted(symbols)
+                if symbol.type != elf.STT_FUNC and 0 < symbol.section < len(cubin.sections)
+            }
+            for address, table in tables.items():
+                if symbol := held.get(b"".join(target.to_bytes(4, "little") for target in table)):
+                    found[address] = symbol, table
+        return found
 
     def names(self, function: Function) -> dict[int, str]:
         """By address, every name that nvdisasm prints. The end of the code is an address too."""

@@ -1,0 +1,131 @@
+"""nvdisasm's JSON: a header, the functions and, with line information, the source files."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+from warpglass.containers import elf
+from warpglass.containers.cubin import Cubin, Function
+from warpglass.containers.elf import Symbol
+from warpglass.gpus.archs import Arch
+from warpglass.isa.instruction import WORD_BYTES
+from warpglass.isa.layout import Code
+from warpglass.program import relocations
+from warpglass.program.lines import Lines, Location
+from warpglass.views.nvdisasm.data import tool_note, version_note
+from warpglass.views.nvdisasm.disassembly import UNKNOWN, Disassembly, line_changes, texts
+
+_CONTROL_FLOW = "BPT BRA BRX BRXU BSSY BSYNC BMOV CALL ENDCOLLECTIVE EXIT JMP JMX JMXU KILL NANOSLEEP RET RTT WARPSYNC YIELD"
+_ATTRIBUTES = {
+    **dict.fromkeys(_CONTROL_FLOW.split(), ("control-flow",)),
+    "CALL": ("control-flow", "subroutine-call"),
+    "BAR": ("inter-warp-barrier",),
+}
+_VERSION_KEYS = {
+    ".note.nv.cuinfo": ("nv_note_cuinfo", "nv_note_cuinfo_virt_sm", "nv_note_cuinfo_toolVersion"),
+    ".note.nv.cuver": ("nv_note_cuver", "nv_note_cu_virt_smver"),
+}
+_PARTS = re.compile(r"(?:(@\S+) )?([^ ;]+) ?(.*?) ?;", re.DOTALL)
+_SEPARATOR = re.compile(r", |(?<=[\w\]]) (?=-?0x|`)")
+_QUOTED = re.compile(r"`\((.*)\)")
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _notes(cubin: Cubin) -> Iterator[str]:
+    for name, keys in _VERSION_KEYS.items():
+        if section := cubin.section(name):
+            yield f',"{name}":{_compact(dict(zip(keys, version_note(section), strict=False)))}'
+    if (section := cubin.section(".note.nv.tkinfo")) and (note := tool_note(section)):
+        key = "tki_toolkitVersion" if cubin.section(".note.nv.cuver") else "nv_note_tkinfo"
+        file, tool, version, branch, options = map(json.dumps, note[1])
+        yield (
+            f',".note.nv.tkinfo":{{"{key}": {note[0]},"tki_objFname": {file}, "tki_toolName": {tool},'
+            f'"tki_toolVersion": {version},"tki_toolBranch": {branch},"tki_toolOptions": {options}}}'
+        )
+
+
+def _header(arch: Arch, producer: str, cubin: Cubin | None) -> str:
+    layout = cubin.header.flags & 0xFF if cubin and cubin.abi > 7 else 4
+    os_abi, abi = (cubin.header.os_abi, cubin.header.abi_version) if cubin else (51, 7)
+    header = {
+        "ELF": {"layout-id": layout, "ei_osabi": os_abi, "ei_abiversion": abi},
+        "SM": {"version": {"major": arch.sm // 10, "minor": arch.sm % 10}},
+        "SchemaVersion": {"major": 13, "minor": 5, "revision": 0},
+        "Producer": producer,
+        "Description": "",
+    }
+    return f"[{_compact(header)[:-1]}{''.join(_notes(cubin)) if cubin else ''}}},["
+
+
+@cache
+def _attributes(mnemonic: str) -> str:
+    names = _ATTRIBUTES.get(mnemonic.partition(".")[0])
+    return f',"other-attributes":{_compact(dict.fromkeys(names, "True"))}' if names else ""
+
+
+def _instruction(text: str) -> str:
+    """The object for one instruction, less its closing brace."""
+    parts = _PARTS.fullmatch(text)
+    guard, mnemonic, operands = parts.groups() if parts else (None, UNKNOWN, text)
+    start = f'{{"predicate":"{guard}",' if guard else "{"
+    operands = _QUOTED.sub(r"\1", _SEPARATOR.sub(",", operands))
+    listed = f',"operands":{json.dumps(operands)}' if operands else ""
+    return f'{start}"opcode":"{mnemonic}"{listed}{_attributes(mnemonic)}'
+
+
+def _function(name: str, code: Code, arch: Arch, sources: Mapping[int, str]) -> str:
+    listed = texts(code, arch)
+    distinct = {text: _instruction(text) for text in set(listed)}
+    objects = [distinct[text] for text in listed]
+    for address, source in sources.items():
+        objects[address // WORD_BYTES] += source
+    head = {"function-name": name, "start": code.address, "length": len(code.data), "other-attributes": []}
+    return f'{_compact(head)[:-1]},"sass-instructions":[{"},".join(objects)}{"}" * bool(objects)}]}}'
+
+
+def raw_document(code: Code, arch: Arch, producer: str) -> Iterable[str]:
+    return _header(arch, producer, None), _function("Unknown", code, arch, {}), "]]"
+
+
+def _code(disassembly: Disassembly, function: Function) -> Code:
+    """Here only functions go by name. A label is its address, and so is a variable."""
+
+    def name(symbol: Symbol) -> str:
+        return (
+            disassembly.name(symbol)
+            if symbol.type == elf.STT_FUNC or not symbol.section
+            else hex(symbol.value)
+        )
+
+    names = {symbol.value: f"`({name(symbol)})" for symbol in disassembly.labels.symbols(function)}
+    replace = relocations.relocated(disassembly.cubin, function, lambda symbol, offset: None, name)
+    return Code(function.code, labels=names, replace=replace)
+
+
+def document(disassembly: Disassembly, producer: str, lines: Lines | None) -> Iterator[str]:
+    """The document, a function at a time."""
+    cubin = disassembly.cubin
+    files: dict[str, int] = {}
+    last: Location | None = None
+    yield _header(cubin.arch, producer, cubin)
+    for index, function in enumerate(disassembly.functions):
+        changes = dict(line_changes(lines.of(function) if lines else {}, len(function.code), inlining=False))
+        if last and function.code:  # A function without lines of its own gets the last one printed.
+            changes = {0: last} | changes
+        last = next(reversed(changes.values()), last)
+        sources = {
+            address: f',"source-file-id":{files.setdefault(at.file, len(files))},"source-line":{at.line}'
+            for address, at in changes.items()
+        }
+        yield "," * bool(index) + _function(function.name, _code(disassembly, function), cubin.arch, sources)
+    yield "]"
+    if files:
+        paths = [file.rpartition("/") for file in files]
+        folders = {folder: index for index, folder in enumerate(dict.fromkeys(path[0] for path in paths))}
+        listed = [{"dir-idx": folders[folder], "file": name} for folder, _, name in paths]
+        yield "," + _compact({"directories": list(folders), "files": listed})
+    yield "]"

@@ -1,0 +1,55 @@
+import re
+import struct
+
+import pytest
+from recorded_listings import code_section, recorded, with_section
+
+from warpglass.containers.cubin import Cubin
+from warpglass.program.labels import Labels
+
+
+def function(cubin, name):
+    return next(function for function in cubin.functions if function.name == name)
+
+
+@pytest.mark.parametrize(
+    "case", [("tour.plain.sm_86", ""), ("tour.rdc.sm_100", ""), ("tour.debug.sm_120", "-gi")], ids=str
+)
+def test_every_label_has_nvdisasms_number_and_address(case):
+    data, listing = recorded(*case)
+    cubin = Cubin(data)
+    labels = Labels(cubin)
+    for each in cubin.functions:
+        found = re.findall(
+            r"^(\.L_x_\d+):\n(?:\t//##.*\n)*(?: +/\*(\w+)\*/)?", code_section(listing, each.name), re.M
+        )
+        expected = {int(address, 16) if address else len(each.code): name for name, address in found}
+        assert {at: name for at, name in labels.names(each).items() if name.startswith(".L")} == expected
+
+
+def test_used_labels_are_those_that_instructions_name():
+    data, listing = recorded("tour.rdc.sm_100")
+    cubin = Cubin(data)
+    choose = function(cubin, "choose")
+    operands = [line for line in code_section(listing, "choose").splitlines() if line.endswith(";")]
+    expected = {"choose", *re.findall(r"\.L_x_\d+", "".join(operands))}
+    labels = Labels(cubin)
+    assert set(labels.used(choose).values()) == expected < set(labels.names(choose).values())
+
+
+def test_a_jump_table_keeps_its_order():
+    data, listing = recorded("tour.plain.sm_86")
+    cubin = Cubin(data)
+    labels, choose = Labels(cubin), function(cubin, "choose")
+    address, targets = re.search(r'/\*(\w+)\*/ +BRX.*BRANCH_TARGETS (.*)"', listing).groups()
+    named = {
+        at: [labels.names(choose)[to] for to in table] for at, table in labels.jump_tables(choose).items()
+    }
+    assert named == {int(address, 16): targets.split(",")}
+
+
+def test_an_offset_that_is_no_instruction_gets_no_label():
+    exits = struct.pack("<BBH3I", 4, 0x1C, 12, 0x18, 0x9000, 0x20)
+    cubin = Cubin(with_section(recorded("tour.plain.sm_86")[0], ".nv.info.spill", exits))
+    names = Labels(cubin).names(function(cubin, "spill"))
+    assert names.keys() & {0x18, 0x9000, 0x20} == {0x20}
