@@ -1,0 +1,185 @@
+"""Checks operand roles and liveness against `nvdisasm -plr`. docs/roles.md holds the results.
+
+    python benchmarks/check_roles.py                 words made for every form, and our own kernels
+    python benchmarks/check_roles.py libfoo.so ...   a seeded sample of the kernels in real libraries
+    python benchmarks/check_roles.py --record        write the cases that the tests replay
+
+Ends with status 1 if any instruction differs in a way that tests/role_reference.py does not explain.
+"""
+
+import argparse
+import random
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from role_probes import probe_words
+
+import warpglass
+from warpglass.containers.cubin import Cubin
+from warpglass.gpus.archs import Arch, parse_arch
+from warpglass.isa import tablefile
+from warpglass.isa.decoding import decode, supported_archs
+from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.program.kernel import Kernel, kernels_in
+from warpglass.program.liveness import FILES, runs
+from warpglass.solver.life_ranges import Row, chart_words, life_ranges
+from warpglass.solver.vendor import find_tool
+from warpglass.views.dis.context import contexts
+from warpglass.views.dis.live import analyse
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from role_reference import CASES, case_line, shape, verdict
+
+KERNELS = Path(__file__).with_name("roles_kernels.cu")
+RECORDED_ARCHS = ("sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a")
+Pair = tuple[Instruction, Row]
+
+
+def specific(sm: int) -> Arch:
+    """The arch with all the instructions of that SM."""
+    return Arch(sm, "a" if sm >= 90 else "")
+
+
+def probed(arch: Arch, forms: tablefile.Forms, per_form: int) -> list[Pair]:
+    """For each form: words that show a new modifier or operand list, and `per_form` more at random."""
+    rng, words = random.Random(arch.sm), []
+    for form in tablefile.forms_of(forms, arch.sm):
+        code = b"".join(word.to_bytes(WORD_BYTES, "little") for word in probe_words(form, 12 * per_form, rng))
+        seen: set[str] = set()
+        shapes = {
+            shape(i): i
+            for i in decode(code, arch)
+            if i.known and not {*str(i)} & {"?"} and "INVALID" not in str(i)
+        }
+        for number, (text, instruction) in enumerate(shapes.items()):
+            features = {*instruction.modifiers, text.partition(" ")[2]}
+            if number < per_form or features - seen:
+                words.append(instruction.word)
+            seen |= features
+    words, rows = chart_words(arch, words)
+    return paired(decode(b"".join(word.to_bytes(WORD_BYTES, "little") for word in words), arch), rows)
+
+
+def paired(instructions: Iterable[Instruction], rows: list[Row]) -> list[Pair]:
+    by_address = {row.address: row for row in rows}
+    return [(i, by_address[i.address]) for i in instructions if i.address in by_address]
+
+
+def compiled(arch: Arch) -> list[Pair]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "kernels.cubin")
+        subprocess.run([find_tool("nvcc"), "-cubin", f"-arch={arch}", KERNELS, "-o", path], check=True)
+        data = path.read_bytes()
+    charts = life_ranges(data)
+    return [pair for f in Cubin(data).functions for pair in paired(decode(f.code, arch), charts[f.name])]
+
+
+def sampled(paths: list[str], sm: int, budget: int) -> Iterator[tuple[Kernel, list[Row]]]:
+    """From each library, kernels at random until they hold `budget` instructions."""
+    for path in paths:
+        try:
+            images = warpglass.load(path, arch=f"sm_{sm}")._images
+        except warpglass.Error:
+            continue
+        rng, left = random.Random(sm), budget
+        for image in rng.sample(images, len(images)):
+            data = bytes(image.read())
+            kernels = [k for k in kernels_in(image) if len(k.code) <= budget * WORD_BYTES // 2]
+            kernels = rng.sample(kernels, min(3, len(kernels)))
+            if kernels and left > 0:
+                charts = life_ranges(data, "-fun", ",".join(str(k._function.symbol.number) for k in kernels))
+                left -= sum(len(k.code) // WORD_BYTES for k in kernels)
+                yield from ((kernel, charts[kernel.name]) for kernel in kernels)
+            if left <= 0:
+                break
+
+
+def report(title: str, arch: Arch, pairs: list[Pair], examples: int) -> int:
+    """Prints one line of counts, and examples of what differs. Returns how many differ."""
+    groups = defaultdict(list)
+    for instruction, row in pairs:
+        outcome, detail = verdict(instruction, arch, row.reads, row.writes)
+        groups[outcome].append((instruction, detail))
+    counts = ", ".join(
+        f"{len(groups[key]):,} {key}" for key in ("equal", "explained", "unknown", "different")
+    )
+    opcodes = len({instruction.opcode for instruction, _ in pairs})
+    print(f"{arch!s:8} {title:10} {len(pairs):8,} instructions of {opcodes} opcodes: {counts}", flush=True)
+    for outcome in ("different", "unknown"):
+        shown: Counter[str] = Counter()
+        for instruction, detail in groups[outcome]:
+            shown[instruction.opcode] += 1
+            if shown[instruction.opcode] <= examples:
+                print(f"    {outcome}  {instruction}  {detail}")
+    return len(groups["different"])
+
+
+def compare_liveness(kernel: Kernel, rows: list[Row], tally: Counter[str]) -> None:
+    """-plr guesses what a callee touches and omits R2P's and P2R's predicates, so skip such kernels."""
+    if any(i.opcode in ("CALL", "R2P", "P2R", "UR2UP", "UP2UR") for i in kernel.instructions):
+        return
+    occupied = analyse(next(contexts([kernel], None, raw=False))).occupied
+    for row in rows:
+        for file in FILES:
+            ours = {
+                f"{f}{n}"
+                for f, first, last in runs(occupied[row.address])
+                if f == file
+                for n in range(first, last + 1)
+            }
+            theirs = {name for name in row.occupied if name.rstrip("0123456789") == file}
+            ours, theirs = ours - {"R1"}, theirs - {"R1"}  # -plr keeps the stack pointer alive throughout.
+            tally[f"{file} {'equal' if ours == theirs else 'fewer' if ours < theirs else 'more'}"] += 1
+
+
+def record() -> None:
+    cases = {}
+    for arch in map(parse_arch, RECORDED_ARCHS):
+        for instruction, row in compiled(arch):
+            # An older arch's case stands for the later ones, unless the reference answers otherwise.
+            key = shape(instruction), len(row.reads), len(row.writes)
+            cases.setdefault(key, case_line(instruction, arch, row.reads, row.writes))
+    header = "# Written by `python benchmarks/check_roles.py --record`: arch, word, text, written, read.\n"
+    CASES.write_text(header + "".join(cases[key] for key in sorted(cases)), encoding="utf-8", newline="\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("libraries", nargs="*")
+    parser.add_argument("--arch", action="append", type=parse_arch, help="by default, all")
+    parser.add_argument("--per-form", type=int, default=8, help="random words for each form")
+    parser.add_argument("--instructions", type=int, default=5000, help="to sample from each library and arch")
+    parser.add_argument("--examples", type=int, default=2, help="to print for each opcode that differs")
+    parser.add_argument("--record", action="store_true")
+    options = parser.parse_args()
+    if options.record:
+        record()
+        return 0
+    # The compiler knows sm_101 only by its new name, sm_110.
+    archs = [specific(sm) for sm in sorted({arch.sm for arch in options.arch or supported_archs()} - {101})]
+    forms = {} if options.libraries else tablefile.read_forms()
+    different, tally = 0, Counter[str]()
+    for arch in archs:
+        if options.libraries:
+            pairs = []
+            for kernel, rows in sampled(options.libraries, arch.sm, options.instructions):
+                pairs += paired(kernel.instructions, rows)
+                compare_liveness(kernel, rows, tally)
+            different += report("libraries", arch, pairs, options.examples)
+        else:
+            different += report("probes", arch, probed(arch, forms, options.per_form), options.examples)
+            different += report("compiled", arch, compiled(arch), options.examples)
+    if tally:
+        print(
+            "occupied registers, by instruction:",
+            ", ".join(f"{key} {n:,}" for key, n in sorted(tally.items())),
+        )
+    return int(different > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

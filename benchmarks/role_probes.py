@@ -1,0 +1,64 @@
+"""Words for every form of the encoding tables, with registers far enough apart to tell their widths."""
+
+import random
+from collections.abc import Iterator
+
+from warpglass.isa.instruction import WORD_BYTES
+from warpglass.isa.model import ZERO_NAMES, Field, Form, Part, scatter, width
+
+# No scoreboards, and the guard PT. Bits 32 and 64 on are where a descriptor may hide; -plr never charts UR0.
+_BASE = 0x000FE2 << 104 | 48 << 64 | 40 << 32 | 7 << 12
+_GUARD = ((12, 15),)
+_NUMBERS = {
+    "R": (8, 24, 40, 56, 72, 88, 104),
+    "UR": (8, 16, 24, 32, 40, 48, 56),
+    "P": range(6),
+    "UP": range(6),
+}
+
+
+def _choices(part: Part) -> list[tuple[int, int]]:
+    """The mask and value that select each template which is legal and prints properly."""
+    choices = []
+    for index, template in enumerate(part.templates):
+        if template is None or "INVALID" in template or "???" in template:
+            continue
+        mask = value = 0
+        for selector in part.selectors:
+            index, choice = divmod(index, selector.choices)
+            if choice or not selector.classes:
+                mask = scatter(mask, selector.bits, (1 << width(selector.bits)) - 1)
+                value = scatter(
+                    value, selector.bits, selector.classes[choice - 1][0] if selector.classes else choice
+                )
+        choices.append((mask, value))
+    return choices
+
+
+def _holding(word: int, field: Field, number: int) -> int:
+    return scatter(word, field.bits, (number - field.add >> field.shift) ^ field.invert)
+
+
+def _with_fields(form: Form, rng: random.Random) -> int:
+    word = _BASE
+    unused = {kind: rng.sample(numbers, len(numbers)) for kind, numbers in _NUMBERS.items()}
+    for _, field in form.fields:
+        if field.kind in ZERO_NAMES:
+            word = _holding(word, field, unused[field.kind].pop() if unused[field.kind] else 0)
+        elif field.kind == "target":
+            word = _holding(word, field, WORD_BYTES)
+        elif width(field.bits) <= 8:  # Masks, on which widths depend.
+            word = scatter(word, field.bits, rng.getrandbits(8))
+    return word
+
+
+def probe_words(form: Form, count: int, rng: random.Random) -> Iterator[int]:
+    """Random words of the form. Parts share bits, so some of them are illegal."""
+    parts = [choices for part in form.parts if part.selectors and (choices := _choices(part))]
+    for _ in range(count):
+        word = _with_fields(form, rng)
+        for choices in rng.sample(parts, len(parts)):
+            mask, value = rng.choice(choices)
+            word = word & ~mask | value
+        # A guard keeps the code after a branch or an exit reachable.
+        yield scatter(word, _GUARD, 6) & ~form.mask | form.value
