@@ -1,0 +1,84 @@
+"""`warpglass dis`: the code of a file, for people, as JSON, or as a control-flow graph."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Protocol
+
+import click
+
+from warpglass.cli import options
+from warpglass.cli.job import open_job
+from warpglass.cli.pager import UNPAGED, paged
+from warpglass.cli.parallel import Write
+from warpglass.program.kernel import Kernel
+from warpglass.program.names import some_of
+from warpglass.views.dis.context import Context, contexts
+
+
+class View(Protocol):
+    opening: str
+    separator: str
+    closing: str
+    unknown_roles: list[str]
+
+    def cubin(self, contexts: Iterable[Context], write: Callable[[bytes], object]) -> int: ...
+
+
+def _view(as_json: bool, dot: bool, live: bool, color: bool) -> View:
+    if dot:
+        from warpglass.views.dis.graph import GraphListing
+
+        return GraphListing()
+    if as_json:
+        from warpglass.views.dis.records import JsonListing
+
+        return JsonListing(live=live)
+    from warpglass.views.dis.text import TextListing
+
+    return TextListing(color=color, live=live)
+
+
+@click.command("dis")
+@options.file
+@options.arch
+@options.kernel
+@options.raw
+@click.option("--live", is_flag=True, help="Show the registers that are live at each instruction.")
+@click.option("--dot", is_flag=True, help="Print the control-flow graph, for Graphviz.")
+@options.as_json
+@options.output
+def command(
+    file: str,
+    arch: str | None,
+    kernel: str | None,
+    raw: bool,
+    live: bool,
+    dot: bool,
+    as_json: bool,
+    output: str | None,
+) -> None:
+    """Disassemble FILE: a cubin, fatbin, library, executable, wheel, folder or pasted listing."""
+    if dot and (as_json or live):
+        raise click.UsageError(f"--dot does not go with {'--json' if as_json else '--live'}.")
+    beside = Path() if file == "-" else Path(file) if Path(file).is_dir() else Path(file).parent
+    with open_job(file, arch=arch, kernel=kernel, raw=raw, output=output) as job:
+        view = _view(as_json, dot, live, job.on_terminal and not os.environ.get("NO_COLOR"))
+
+        def show(kernels: list[Kernel], write: Write) -> int:
+            return view.cubin(contexts(kernels, beside, raw=raw), write)
+
+        with ExitStack() as stack:
+            if job.on_terminal and output is None and UNPAGED not in click.get_current_context().meta:
+                stack.callback(setattr, job, "stream", job.stream)
+                job.stream = stack.enter_context(paged(job.stream))
+            opening, separator = view.opening.encode(), view.separator.encode()
+            unknown = sum(job.each_cubin(show, opening=opening, separator=separator))
+            job.write(view.closing.encode())
+        if unknown:
+            words = "1 word" if unknown == 1 else f"{unknown:,} words"
+            job.fail(f"{job.name}: {words} could not be decoded; look for .unknown")
+        if view.unknown_roles:
+            opcodes = some_of(sorted(view.unknown_roles))
+            job.fail(f"{job.name}: live registers are unreliable where operand roles are unknown: {opcodes}")

@@ -1,0 +1,234 @@
+"""Which registers hold a value that may still be read: general, predicate and uniform.
+
+A set of registers is an int with one bit each. A guarded write leaves the old value alive, unless a write
+under the opposite guard completes it or nothing has written the register before. Calls within the code are
+followed, and each call site keeps only its own registers alive.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from heapq import heappop, heappush
+from operator import or_
+from typing import NamedTuple
+
+from warpglass.gpus.archs import Arch
+from warpglass.isa.instruction import Instruction
+from warpglass.isa.roles import uses
+from warpglass.program.flow import Block, reachable
+
+FILES = {"R": range(255), "P": range(256, 263), "UR": range(264, 519), "UP": range(520, 527)}
+"""The bits of each register file."""
+
+_ALL = (1 << FILES["UP"].stop) - 1
+
+
+def register_set(file: str, number: int, width: int = 1) -> int:
+    bits = FILES[file][number : number + width]
+    return (1 << len(bits)) - 1 << bits.start
+
+
+# Inferred from compiled calls: R1 is the stack pointer, arguments and results start at R4, the return address
+# is in R20 and R21, and R16 up survive. How many arguments a callee takes is not recorded.
+_ARGUMENTS = register_set("R", 4, 12)
+_READ_BY_CALLEE = register_set("R", 1) | _ARGUMENTS | register_set("R", 20, 2)
+_READ_BY_CALLER = register_set("R", 1, 2) | register_set("R", 4, 251)
+
+
+def count(registers: int, file: str) -> int:
+    return (registers & register_set(file, 0, len(FILES[file]))).bit_count()
+
+
+def runs(registers: int) -> Iterator[tuple[str, int, int]]:
+    """Each stretch of consecutive registers, as its file, first number and last number."""
+    for file, bits in FILES.items():
+        rest = registers >> bits.start & (1 << len(bits)) - 1
+        while rest:
+            lowest = rest & -rest
+            past = rest + lowest & ~rest
+            yield file, lowest.bit_length() - 1, past.bit_length() - 2
+            rest &= -past
+
+
+class Liveness(NamedTuple):
+    occupied: dict[int, int]
+    """By address: the registers that the instruction uses, and those that live across it."""
+    unknown: list[Instruction]
+    """Instructions without known roles. They count as touching nothing, so the sets may be wrong."""
+    leaving: list[Instruction]
+    """Calls, returns and jumps to code that is not here. The sets assume the usual calling convention."""
+
+
+class _Effect(NamedTuple):
+    reads: int = 0
+    writes: int = 0
+    kills: int = 0  # What certainly loses its old value.
+    may_read: int = 0  # What code elsewhere may read, if it holds a value.
+
+
+def _effect(instruction: Instruction, arch: Arch) -> _Effect | None:
+    found = uses(instruction, arch)
+    if found is None:
+        return None
+    reads = writes = 0
+    for use in found:
+        if use.file in FILES:
+            registers = register_set(use.file, use.number, use.width)
+            reads |= registers * use.reads
+            writes |= registers * use.writes
+    return _Effect(reads, writes, 0 if instruction.guard else writes)
+
+
+def _pair_guards(instructions: Sequence[Instruction], effects: list[_Effect]) -> None:
+    """Where `@P0` writes a register and `@!P0` does later, the first kills it, unless it is read between."""
+    later: dict[str, int] = {}  # By guard: what it writes further on, with no read of the old value before.
+    for index in reversed(range(len(effects))):
+        guard, effect = instructions[index].guard, effects[index]
+        opposite = "" if not guard else guard[1:] if guard[0] == "!" else f"!{guard}"
+        for other in list(later):
+            name = other.lstrip("!")
+            if effect.writes & register_set(name[:-1], int(name[-1])):
+                del later[other]
+        effects[index] = effect._replace(kills=effect.kills | effect.writes & later.get(opposite, 0))
+        if guard and guard[-1].isdigit():
+            later[guard] = later.get(guard, 0) | effect.writes
+        for other in later.keys() - {opposite}:
+            later[other] &= ~effect.reads
+
+
+def _settle(order: Sequence[int], update: Callable[[int], Iterable[int]]) -> None:
+    """Update blocks until none changes. `update` returns the blocks that have to be looked at again."""
+    rank = {start: position for position, start in enumerate(order)}
+    heap, queued = list(range(len(order))), set(order)
+    while heap:
+        start = order[heappop(heap)]
+        queued.remove(start)
+        for other in update(start):
+            if other not in queued:
+                queued.add(other)
+                heappush(heap, rank[other])
+
+
+class _Analysis:
+    def __init__(self, blocks: Sequence[Block], arch: Arch, launched: bool) -> None:
+        self.blocks = {block.start: block for block in blocks}
+        self.unknown: list[Instruction] = []
+        self.leaving: list[Instruction] = []
+        self.effects = {block.start: self._effects(block, arch) for block in blocks}
+        self.predecessors: dict[int, list[int]] = defaultdict(list)
+        for block in blocks:
+            for successor in block.successors:
+                self.predecessors[successor].append(block.start)
+        self.launched = launched
+        callees = (target for block in blocks if self._is(block, "call") for target in block.targets)
+        self.written_by_callees = self._writes(reachable(blocks, callees))
+        self.needed = dict.fromkeys(self.blocks, 0)  # From the block's start on, read before being killed.
+        self.kept = dict.fromkeys(self.blocks, 0)  # May go unkilled from the block's start to a return.
+        self.returned = dict.fromkeys(self.blocks, 0)  # Alive once the block's function has returned.
+        self.written = dict.fromkeys(self.blocks, 0)  # May hold a value at the block's start.
+
+    def _effects(self, block: Block, arch: Arch) -> list[_Effect]:
+        found = [_effect(instruction, arch) for instruction in block.instructions]
+        self.unknown += (i for i, effect in zip(block.instructions, found, strict=True) if effect is None)
+        effects = [effect or _Effect() for effect in found]
+        _pair_guards(block.instructions, effects)
+        if block.transfer and not block.complete:
+            self.leaving.append(block.instructions[-1])
+            call = block.transfer.kind == "call"
+            effects[-1] = effects[-1]._replace(may_read=_READ_BY_CALLEE if call else _ALL)
+        return effects
+
+    def _writes(self, blocks: Iterable[Block]) -> int:
+        return reduce(or_, (effect.writes for block in blocks for effect in self.effects[block.start]), 0)
+
+    @staticmethod
+    def _is(block: Block, kind: str) -> bool:
+        return block.transfer is not None and block.transfer.kind == kind
+
+    def _at_end(self, block: Block) -> tuple[int, int]:
+        """`needed` and `kept` just after the block's last instruction."""
+        needed, kept = (self.needed[block.stop], self.kept[block.stop]) if block.falls else (0, 0)
+        if self._is(block, "call") and block.targets:
+            needed_after, kept_after = needed, kept
+            if block.transfer and not block.transfer.conditional:
+                needed = kept = 0
+            for callee in block.targets:
+                needed |= self.needed[callee] | self.kept[callee] & needed_after
+                kept |= self.kept[callee] & kept_after
+            return needed, kept
+        for target in block.targets:
+            needed |= self.needed[target]
+            kept |= self.kept[target]
+        return needed, _ALL if self._is(block, "return") else kept
+
+    def update_needed(self, start: int) -> Iterable[int]:
+        needed, kept = self._at_end(self.blocks[start])
+        for effect in reversed(self.effects[start]):
+            needed = needed & ~effect.kills | effect.reads | effect.may_read
+            kept &= ~effect.kills
+        changed = (needed, kept) != (self.needed[start], self.kept[start])
+        self.needed[start], self.kept[start] = needed, kept
+        return self.predecessors[start] if changed else ()
+
+    def update_returned(self, start: int) -> Iterator[int]:
+        block, returned = self.blocks[start], self.returned[start]
+        passed = dict.fromkeys(block.successors, returned)
+        if self._is(block, "call") and block.falls:
+            after = self.needed[block.stop] | self.kept[block.stop] & returned
+            passed.update({callee: after | returned * (callee == block.stop) for callee in block.targets})
+        return _spread(self.returned, passed)
+
+    def update_written(self, start: int) -> Iterator[int]:
+        block, written = self.blocks[start], self.written[start]
+        for effect in self.effects[start]:
+            written |= effect.writes
+        passed = dict.fromkeys(block.successors, written)
+        if self._is(block, "call") and block.falls:
+            passed[block.stop] |= self.written_by_callees if block.complete else _ARGUMENTS
+        return _spread(self.written, passed)
+
+    def run(self) -> dict[int, int]:
+        order = list(self.blocks)
+        for start in order:
+            if not self.predecessors[start] or start == order[0]:
+                self.written[start] = 0 if self.launched and start == order[0] else _ALL
+        if not self.launched:
+            self._return_to_unknown_caller(order[0])
+        _settle(order[::-1], self.update_needed)
+        _settle(order, self.update_returned)
+        _settle(order, self.update_written)
+        return {address: registers for start in order for address, registers in self._occupied(start)}
+
+    def _return_to_unknown_caller(self, entry: int) -> None:
+        """The caller may read results and restored registers: at most what this code writes."""
+        own = reachable(list(self.blocks.values()), [entry], into_calls=False)
+        self.leaving += (block.instructions[-1] for block in own if self._is(block, "return"))
+        self.returned[entry] = self._writes(own) & _READ_BY_CALLER
+
+    def _occupied(self, start: int) -> Iterator[tuple[int, int]]:
+        block, effects = self.blocks[start], self.effects[start]
+        needed, kept = self._at_end(block)
+        alive = needed | kept & self.returned[start]
+        across = []
+        for effect in reversed(effects):
+            across.append(alive | effect.may_read)
+            alive = alive & ~effect.kills | effect.reads | effect.may_read
+        written = self.written[start]
+        for instruction, effect, alive in zip(block.instructions, effects, reversed(across), strict=True):
+            yield instruction.address, alive & written | effect.reads | effect.writes
+            written |= effect.writes
+
+
+def _spread(sets: dict[int, int], passed: dict[int, int]) -> Iterator[int]:
+    for start, registers in passed.items():
+        if registers & ~sets[start]:
+            sets[start] |= registers
+            yield start
+
+
+def liveness(blocks: Sequence[Block], arch: Arch, *, launched: bool) -> Liveness:
+    """`launched` says that the first block starts a kernel, where no register holds a value yet."""
+    if not blocks:
+        return Liveness({}, [], [])
+    analysis = _Analysis(blocks, arch, launched)
+    return Liveness(analysis.run(), analysis.unknown, analysis.leaving)

@@ -1,0 +1,151 @@
+"""What a listing says beyond the words: labels, names of constants, relocations and source lines.
+
+Every string here is safe to print. The work is for each branch target or table row, never each instruction.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from warpglass.containers import elf
+from warpglass.containers.elf import Symbol
+from warpglass.isa.decoding import targets
+from warpglass.isa.instruction import WORD_BYTES
+from warpglass.isa.layout import Code
+from warpglass.program import constants, relocations
+from warpglass.program.attribute_layouts import annotations, jump_tables
+from warpglass.program.constants import Constant
+from warpglass.program.kernel import Kernel
+from warpglass.program.lines import Lines, Location
+from warpglass.program.names import spellings
+from warpglass.views.dis.source import declared_names, source_lines
+from warpglass.views.safe import printable
+
+if TYPE_CHECKING:
+    from warpglass.program.flow import Block
+
+
+def short_name(symbol: str) -> str:
+    """`f` for _Z1fi, and for $kernel$_Z1fi, which is the copy of f that was placed after a kernel."""
+    own = symbol.rpartition("$")[2] if symbol.startswith("$") and symbol.count("$") > 1 else symbol
+    return printable(spellings(own)[-1] or symbol)
+
+
+class Context:
+    """One kernel, with what its cubin records about it. A listing or raw words record nothing."""
+
+    def __init__(
+        self, kernel: Kernel, lines: Lines | None, shared: Sequence[Constant], beside: Path | None
+    ) -> None:
+        self.kernel, self.beside, self._shared = kernel, beside, shared
+        self._cubin, self._function = cubin, function = kernel._cubin, kernel._function
+        self.words, self.start = kernel._words, kernel._address
+        self.locations = lines.of(function) if lines and function else {}
+        attributes = cubin.attributes(function) if cubin and function else []
+        self.jump_tables = jump_tables(attributes)
+        self.remarks = {address: printable(text) for address, text in annotations(attributes).items()}
+        self._relocations = cubin.relocations(function.section) if cubin and function else []
+        symbols = cubin.symbols_in(function.section) if cubin and function else []
+        self._symbols = {s.value: s.name for s in reversed(symbols) if s.type == elf.STT_FUNC and s.name}
+
+    @cached_property
+    def _relocated_targets(self) -> dict[int, list[int]]:
+        """By the address of each relocated instruction: the place in this code that it names, if any."""
+        found: dict[int, list[int]] = {}
+        for relocation in self._relocations:
+            assert self._function
+            section = self._function.section
+            if kind := relocations.kind_of(relocation, in_code=True):
+                place = relocation.symbol.value + relocations.addend(section, relocation, kind)
+                found[relocation.offset] = [place] if relocation.symbol.section == section.number else []
+        return found
+
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        """By address: functions under their short names, and other targets as .L1, .L2 and so on."""
+        named = {address: short_name(name) for address, name in self._symbols.items()}
+        if len(set(named.values())) < len(named):
+            named = {address: printable(name) for address, name in self._symbols.items()}
+        wanted = set(targets(self.words, self.kernel._arch, self.start).values())
+        wanted.update(*self.jump_tables.values(), *self._relocated_targets.values())
+        places = range(self.start, self.start + len(self.words) + 1, WORD_BYTES)
+        plain = sorted(address for address in wanted - named.keys() if address in places)
+        return named | {address: f".L{number}" for number, address in enumerate(plain, 1)}
+
+    @property
+    def functions(self) -> list[int]:
+        """Where the kernel and each callee placed after it start."""
+        return sorted({self.start, *self._symbols})
+
+    @cached_property
+    def relocated(self) -> dict[int, str]:
+        """By address: the whole text of an instruction, with a symbol in place of the field that it fills."""
+        if not (self._relocations and self._cubin and self._function):
+            return {}
+        own = self._function.section.number
+
+        def label(symbol: Symbol, offset: int) -> str | None:
+            return self.labels.get(symbol.value + offset) if symbol.section == own else None
+
+        return relocations.relocated(
+            self._cubin, self._function, label, lambda symbol: printable(symbol.name)
+        )
+
+    def source_text(self, location: Location) -> str:
+        lines = source_lines(location.file, self.beside)
+        return (
+            printable(" ".join(lines[location.line - 1].split())) if 0 < location.line <= len(lines) else ""
+        )
+
+    @cached_property
+    def parameters(self) -> list[Constant]:
+        base = self._cubin.parameter_base(self._function) if self._cubin and self._function else None
+        parameters = self.kernel.parameters
+        if base is None or not parameters:
+            return []
+        declared = None
+        if first := self.locations.get(0):
+            *_, outermost = first.chain()
+            lines = source_lines(outermost.file, self.beside)
+            declared = declared_names(lines, outermost.line, short_name(self.kernel.name))
+        pairs = zip(parameters, constants.parameter_names(parameters, declared), strict=True)
+        return [Constant(0, base + p.offset_bytes, p.size_bytes, name) for p, name in pairs]
+
+    @cached_property
+    def code(self) -> Code:
+        """The words, with names in place of targets, constants and relocated fields."""
+        base = self._cubin.parameter_base(self._function) if self._cubin and self._function else None
+        launch = constants.launch_constants(self.kernel._arch.sm, base) if self._cubin else ()
+        named = [*launch, *self.parameters, *self._shared]
+        return Code(self.words, self.start, self.labels, _by_offset(named), replace=self.relocated)
+
+    def blocks(self) -> "list[Block]":
+        from warpglass.program.flow import build_blocks
+
+        return build_blocks(self.kernel.instructions, self._relocated_targets | self.jump_tables, self.labels)
+
+
+def _by_offset(named: Sequence[Constant]) -> dict[tuple[int, int], str]:
+    names = {}
+    for bank, start, size, name in named:
+        for offset in range(4, min(size, 4096), 4):
+            names[bank, start + offset] = f"{name}.hi" if size == 8 else f"{name}+{offset:#x}"
+        names[bank, start] = name
+    return names
+
+
+def contexts(kernels: Sequence[Kernel], beside: Path | None, *, raw: bool) -> Iterator[Context]:
+    """For the kernels of one cubin. `raw` words may be a shader, whose constants are not a launch's."""
+    cubin, sm = kernels[0]._cubin, kernels[0]._arch.sm
+    if cubin:
+        found = constants.symbol_constants(cubin)
+        shared = [constant._replace(name=_symbol_text(constant.name)) for constant in found]
+    else:
+        shared = [] if raw else [*constants.launch_constants(sm, None), *constants.unsized_parameters(sm)]
+    lines = Lines(cubin) if cubin else None
+    return (Context(kernel, lines, shared, beside) for kernel in kernels)
+
+
+def _symbol_text(name: str) -> str:
+    return "&" + short_name(name[1:]) if name.startswith("&") else short_name(name)

@@ -1,0 +1,85 @@
+"""The listing as JSON, one instruction a line, printed by the compiled core as the plain listing is."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from warpglass.isa.layout import Address, Code, Guard, Hex, Layout, Lookup, Mnemonic, Note, Operands, render
+from warpglass.views.dis.context import Context
+from warpglass.views.dis.text import control_field
+
+_VERSION = 1
+_LEAD, _EXTRAS = 0, 1  # Slots of notes.
+
+
+@cache
+def _layout() -> Layout:
+    def key(name: str, start: int, stop: int, lead: str = ", ") -> Lookup:
+        return control_field(
+            start, stop, lambda control: f'{lead}"{name}": {json.dumps(getattr(control, name))}'
+        )
+
+    return Layout(
+        Note(_LEAD, absent=",\n"),
+        *('{"address": ', Address(decimal=True), ', "word": "', Hex(64, 128), Hex(0, 64)),
+        *('", "text": "', Guard(), Mnemonic(), Operands()),
+        key("stall_cycles", 105, 109, '", "control": {'),
+        key("yields", 109, 110),
+        key("write_scoreboard", 110, 113),
+        key("read_scoreboard", 113, 116),
+        key("waits", 116, 122),
+        key("reuse", 122, 126),
+        *("}", Note(_EXTRAS), "}"),
+    )
+
+
+class JsonListing:
+    opening = f'{{"version": {_VERSION}, "kernels": [\n'
+    separator = ",\n"
+    closing = "\n]}\n"
+
+    def __init__(self, *, live: bool = False) -> None:
+        self._live = live
+        self.unknown_roles: list[str] = []
+
+    def cubin(self, contexts: Iterable[Context], write: Callable[[bytes], object]) -> int:
+        """Returns the number of words that could not be decoded."""
+        return sum(
+            self._kernel(context, self.separator * bool(number), write)
+            for number, context in enumerate(contexts)
+        )
+
+    def _kernel(self, context: Context, lead: str, write: Callable[[bytes], object]) -> int:
+        kernel = context.kernel
+        record: dict[str, object] = {
+            key: getattr(kernel, key) for key in ("name", "demangled_name", "arch", "source")
+        }
+        optional: dict[str, dict[int, object]] = {
+            "label": dict(context.labels),
+            "targets": dict(context.jump_tables),
+            "relocated": dict(context.relocated),
+            "lines": {
+                address: [{"file": each.file, "line": each.line} for each in location.chain()]
+                for address, location in context.locations.items()
+            },
+        }
+        if self._live:
+            from warpglass.program.liveness import runs
+            from warpglass.views.dis.live import analyse
+
+            live = analyse(context)
+            self.unknown_roles += (instruction.opcode for instruction in live.unknown if instruction.known)
+            record["live_is_exact"] = not (live.unknown or live.leaving)
+            optional["live"] = {
+                address: [
+                    f"{file}{n}" for file, first, last in runs(registers) for n in range(first, last + 1)
+                ]
+                for address, registers in live.occupied.items()
+            }
+        extras: dict[int, str] = {}
+        for key, values in optional.items():
+            for address, value in values.items():
+                extras[address] = f'{extras.get(address, "")}, "{key}": {json.dumps(value)}'
+        head = f'{lead}{json.dumps(record)[:-1]}, "instructions": ['
+        code = Code(context.words, context.start, notes=[{context.start: "\n"}, extras])
+        return render([head, code, "\n]}"], kernel._arch, _layout(), write)

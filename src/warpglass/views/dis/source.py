@@ -1,0 +1,76 @@
+"""The source files that a cubin's line table names, where they are at hand.
+
+The paths come from the file, so only regular files with a source suffix and a modest size are ever opened.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from warpglass.containers.image import base_name
+
+_SUFFIX = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|cuf|f90|h|hh|hpp|hxx|inc|inl|jl|ptx|py|rs)\Z", re.IGNORECASE)
+_LARGEST_BYTES = 16 << 20
+_DECLARATION_LINES = 64
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_NAMED = re.compile(r"(.*[\s*&>])([A-Za-z_]\w*)\s*(?:\[\w*\]\s*)*", re.DOTALL | re.ASCII)
+_QUALIFIERS = frozenset({"const", "volatile", "struct", "class", "enum", "typename", "__grid_constant__"})
+_KEYWORDS = _QUALIFIERS | {"char", "double", "int", "long", "short", "signed", "unsigned"}
+
+
+@lru_cache(maxsize=64)
+def source_lines(path: str, beside: Path | None) -> Sequence[str]:
+    """The file at the recorded path, or else one of that name `beside` the binary, or else no lines."""
+    if not _SUFFIX.search(path) or path.replace("\\", "/").startswith("//"):  # On Windows, another machine.
+        return ()
+    recorded = [Path(path)] if Path(path).is_absolute() else []
+    nearby = [beside / path, beside / base_name(path)] if beside else []
+    for candidate in recorded + nearby:
+        try:
+            if candidate.is_file() and candidate.stat().st_size <= _LARGEST_BYTES:
+                return candidate.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        except (OSError, ValueError):
+            continue
+    return ()
+
+
+def _parameter_list(text: str) -> list[str] | None:
+    """The items up to the closing parenthesis, split at the commas outside brackets."""
+    items, depth = [""], 0
+    for character in text:
+        depth += (character in "(<[{") - (character in ")>]}")
+        if depth < 0:
+            return items if character == ")" else None
+        if character == "," and not depth:
+            items.append("")
+        else:
+            items[-1] += character
+    return None
+
+
+def _parameter_name(item: str) -> str | None:
+    match = _NAMED.fullmatch(item.partition("=")[0])
+    if (
+        not match
+        or match[2] in _KEYWORDS
+        or match[2].startswith("__")
+        or set(match[1].split()) <= _QUALIFIERS
+    ):
+        return None
+    return match[2]
+
+
+def declared_names(lines: Sequence[str], line: int, function: str) -> list[str | None] | None:
+    """The parameter names of `function`, if its declaration is the one that spans `line`."""
+    above = _COMMENT.sub(" ", "\n".join(lines[max(line - _DECLARATION_LINES, 0) : line]))
+    below = _COMMENT.sub(" ", "\n".join(lines[line : line + _DECLARATION_LINES]))
+    text = f"{above}\n{below}"
+    line_start = above.rfind("\n") + 1
+    for match in re.finditer(rf"\b{re.escape(function)}\s*\(", text):
+        items = _parameter_list(text[match.end() :])
+        body = text.find("{", match.end())
+        spans = match.start() <= len(above) and body >= line_start
+        if items and spans and not any("#" in item or "..." in item for item in items):
+            return list(map(_parameter_name, items))
+    return None
