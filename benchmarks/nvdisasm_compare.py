@@ -178,9 +178,14 @@ def compare(
     )
     for flags, t in tallies.items():
         share = t["same_lines"] / (t["lines"] or 1)
-        print(
-            f"| {flags or 'none'} | {t['same']} of {t['outputs']} | {t['lines']:,} | {share:.4%} | {t['refused']} |"
+        cells = (
+            flags or "none",
+            f"{t['same']} of {t['outputs']}",
+            f"{t['lines']:,}",
+            f"{share:.4%}",
+            t["refused"],
         )
+        print(f"| {' | '.join(map(str, cells))} |")
 
 
 def main() -> None:

@@ -7,8 +7,7 @@ import sys
 import pytest
 from recorded_listings import cases, recorded, with_section
 
-from warpglass.cli.nvdisasm import PROGRAM, invoke
-from warpglass.cli.status import status_of
+from warpglass.cli.nvdisasm import PROGRAM
 from warpglass.containers.cubin import Cubin
 from warpglass.errors import Error
 from warpglass.example import cubin_path
@@ -19,15 +18,14 @@ LAYOUTS = ["-gi -hex", "-cfg", "-bbcfg", "-json -g"]
 
 
 @pytest.fixture
-def nvdisasm(tmp_path, capsysbinary):
+def nvdisasm(tmp_path, program):
     """Run ours on some bytes, and give the status, the output and the messages."""
 
     def run(data, arguments=""):
         path = tmp_path / "input.cubin"
         path.write_bytes(data)
-        status = status_of(PROGRAM, lambda: invoke([*arguments.split(), str(path)]))
-        output, messages = capsysbinary.readouterr()
-        return status, re.sub(r'"Producer":"[^"]*"', '"Producer":""', output.decode()), messages.decode()
+        status, output, messages = program(PROGRAM, *arguments.split(), path)
+        return status, re.sub(r'"Producer":"[^"]*"', '"Producer":""', output), messages
 
     return run
 
@@ -78,7 +76,7 @@ def test_help_lists_the_flags(nvdisasm):
         (PLAIN, "-cfg -json", "cannot be used together"),
         (PLAIN, "-fun choose", "-fun takes a number"),
         (PLAIN, "-fun 999", r"input.cubin: no symbol has index 999; .* \d+ \(choose\)"),
-        (PLAIN, "other.cubin", "takes one file"),
+        (PLAIN, "other.cubin", "give one file"),
         (PLAIN[:3000], "", "input.cubin: cut short"),
         (PLAIN[:10], "", "input.cubin: cut short"),
         (b".version 8.8\n", "", "input.cubin: not a cubin"),

@@ -49,3 +49,29 @@ def parse(
 def describe(flags: Sequence[Flag]) -> str:
     """The list of flags for a program's help."""
     return "".join(f"  {f'-{f.short}, --{f.long} {f.value}'.rstrip()}\n      {f.help}\n" for f in flags)
+
+
+def command_line(
+    program: str, summary: str, follows: str, flags: Sequence[Flag], arguments: Sequence[str]
+) -> tuple[dict[str, list[str]], str] | None:
+    """The flags given and the one file. For -h and -V, which must be among `flags`, print and return None."""
+    given, files = parse(program, flags, arguments)
+    if "h" in given:
+        print(f"Usage: {program} [options] FILE\n\n{summary} {follows}. FILE may be -.\n")
+        print(f"Options:\n{describe(flags)}", end="")
+    elif "V" in given:
+        from importlib.metadata import version
+
+        print(f"{program} {version('warpglass')}, {follows}")
+    elif len(files) != 1:
+        raise Error(f"give one file, not {len(files)}; see '{program} --help'")
+    else:
+        return given, files[0]
+    return None
+
+
+def single(given: dict[str, list[str]], flag: str) -> str | None:
+    """The value of a flag that takes only one."""
+    if len(set(values := given.get(flag, []))) > 1:
+        raise Error(f"-{flag} takes one value, and got {', '.join(values)}")
+    return values[0] if values else None

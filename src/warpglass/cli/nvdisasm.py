@@ -105,29 +105,17 @@ def _print_cubin(data: memoryview, symbols: list[int], given: Given) -> int:
 
 
 def invoke(arguments: Sequence[str]) -> None:
-    given, files = flags.parse(PROGRAM, _FLAGS, arguments)
-    if "h" in given:
-        print(f"Usage: {PROGRAM} [options] FILE\n\nDisassemble a cubin {_FOLLOWS}. FILE may be -.\n")
-        print(f"Options:\n{flags.describe(_FLAGS)}", end="")
+    asked = flags.command_line(PROGRAM, "Disassemble a cubin", _FOLLOWS, _FLAGS, arguments)
+    if asked is None:
         return
-    if "V" in given:
-        from importlib.metadata import version
-
-        print(f"{PROGRAM} {version('warpglass')}, {_FOLLOWS}")
-        return
-    if len(files) != 1:
-        raise Error(f"takes one file, and got {len(files)}; see '{PROGRAM} --help'")
+    given, path = asked
     for one, other in _CONFLICTS:
         if one in given and other in given:
             raise Error(f"-{one} and -{other} cannot be used together")
-    for flag in ("b", "base"):
-        if len(set(given.get(flag, ()))) > 1:
-            raise Error(f"-{flag} takes one value, and got {', '.join(given[flag])}")
-    arch = check_arch(given["b"][0]) if "b" in given else None
-    address = _number("base", given.get("base", ["0"])[0])
+    arch = check_arch(binary) if (binary := flags.single(given, "b")) else None
+    address = _number("base", flags.single(given, "base") or "0")
     symbols = [_number("fun", text) for text in given.get("fun", ())]
 
-    (path,) = files
     name = "standard input" if path == "-" else path
     with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
         data = read_file(file)

@@ -70,8 +70,8 @@ class Labels:
                 for address in code_offsets(attribute):
                     self._spend(function.section, address)
         for function in chosen:
-            for _, table in self.symbolic_tables(function).values():
-                for address in table:
+            for _, addresses in self.symbolic_tables(function).values():
+                for address in addresses:
                     self._spend(function.section, address)
         for symbol in cubin.symbols:
             if symbol.type == elf.STT_FUNC and symbol.section in self._names:

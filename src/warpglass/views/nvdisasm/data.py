@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from warpglass.containers import elf
 from warpglass.containers.attributes import INDIRECT_BRANCH_TARGETS, Attribute, read_attributes
@@ -52,12 +53,31 @@ def _string(table: memoryview, offset: int) -> str:
     return data.partition(b"\0")[0].decode(errors="backslashreplace")
 
 
-def tool_note(section: Section) -> tuple[int, list[str]] | None:
-    """The version of `.note.nv.tkinfo`, and its object file, tool, release, build and options."""
-    if len(section.data) < _TOOL_STRINGS:
-        return None
-    version, *offsets = struct.unpack_from("<6I", section.data, _NOTE_BODY)
-    return version, [_string(section.data[_TOOL_STRINGS:], offset) for offset in offsets]
+class ToolNote(NamedTuple):
+    """One tool that made the cubin. `strings` are its object file, name, release, build and options."""
+
+    offset: int
+    version: int
+    strings: list[str]
+
+
+def tool_notes(section: Section) -> Iterator[ToolNote]:
+    """The notes of `.note.nv.tkinfo`."""
+    data, at = section.data, 0
+    while at + _TOOL_STRINGS <= len(data):
+        size, version, *offsets = struct.unpack_from("<4xI16x6I", data, at)
+        end = at + _NOTE_BODY + size + -size % 4
+        yield ToolNote(at, version, [_string(data[at + _TOOL_STRINGS : end], offset) for offset in offsets])
+        at = end
+
+
+def _tools(section: Section) -> Iterator[str]:
+    for at, version, strings in tool_notes(section):
+        yield f"\t.tkinfo\n{_number(at + _NOTE_BODY, 4, version)}"
+        yield from (
+            f'        /*{at + _TOOL_STRINGS:04x}*/ \t.string\t"{printable(text)}"\n' for text in strings
+        )
+        yield "\n"
 
 
 def version_note(section: Section) -> tuple[int, ...]:
@@ -107,11 +127,8 @@ class DataSections:
             return self._attributes(section)
         if section.type in (_CALLGRAPH, _PROTOTYPE) and not section.size % 8:
             return self._pairs(section)
-        if section.name == ".note.nv.tkinfo" and (note := tool_note(section)):
-            strings = (
-                f'        /*{_TOOL_STRINGS:04x}*/ \t.string\t"{printable(text)}"\n' for text in note[1]
-            )
-            return iter(["\t.tkinfo\n", _number(_NOTE_BODY, 4, note[0]), *strings, "\n"])
+        if section.name == ".note.nv.tkinfo":
+            return _tools(section)
         if section.name in (".note.nv.cuinfo", ".note.nv.cuver"):
             numbers = version_note(section)
             end = _NOTE_BODY + 2 * len(numbers)

@@ -13,14 +13,16 @@ from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.layout import Code
 from warpglass.program import relocations
 from warpglass.program.lines import Lines, Location
-from warpglass.views.nvdisasm.data import tool_note, version_note
+from warpglass.views.nvdisasm.data import tool_notes, version_note
 from warpglass.views.nvdisasm.disassembly import UNKNOWN, Disassembly, line_changes, texts
 
-_CONTROL_FLOW = "BPT BRA BRX BRXU BSSY BSYNC BMOV CALL ENDCOLLECTIVE EXIT JMP JMX JMXU KILL NANOSLEEP RET RTT WARPSYNC YIELD"
+_CONTROL_FLOW = """BMOV BPT BRA BRX BRXU BSSY BSYNC ELECT ENDCOLLECTIVE EXIT JMP JMX JMXU KILL NANOSLEEP
+PREEXIT RET RPCMOV UTCBAR WARPSYNC YIELD"""
 _ATTRIBUTES = {
     **dict.fromkeys(_CONTROL_FLOW.split(), ("control-flow",)),
+    **dict.fromkeys(("BAR", "SYNCS", "UCGABAR_WAIT", "USYNCS"), ("inter-warp-barrier",)),
+    **dict.fromkeys(("ACQBULK", "ACQSHMINIT"), ("control-flow", "inter-warp-barrier")),
     "CALL": ("control-flow", "subroutine-call"),
-    "BAR": ("inter-warp-barrier",),
 }
 _VERSION_KEYS = {
     ".note.nv.cuinfo": ("nv_note_cuinfo", "nv_note_cuinfo_virt_sm", "nv_note_cuinfo_toolVersion"),
@@ -28,6 +30,7 @@ _VERSION_KEYS = {
 }
 _PARTS = re.compile(r"(?:(@\S+) )?([^ ;]+) ?(.*?) ?;", re.DOTALL)
 _SEPARATOR = re.compile(r", |(?<=[\w\]]) (?=-?0x|`)")
+_PREDICATE_FIRST = re.compile(r"^(!?P\w),(B\d+)")
 _QUOTED = re.compile(r"`\((.*)\)")
 
 
@@ -39,11 +42,11 @@ def _notes(cubin: Cubin) -> Iterator[str]:
     for name, keys in _VERSION_KEYS.items():
         if section := cubin.section(name):
             yield f',"{name}":{_compact(dict(zip(keys, version_note(section), strict=False)))}'
-    if (section := cubin.section(".note.nv.tkinfo")) and (note := tool_note(section)):
+    if (section := cubin.section(".note.nv.tkinfo")) and (note := next(tool_notes(section), None)):
         key = "tki_toolkitVersion" if cubin.section(".note.nv.cuver") else "nv_note_tkinfo"
-        file, tool, version, branch, options = map(json.dumps, note[1])
+        file, tool, version, branch, options = map(json.dumps, note.strings)
         yield (
-            f',".note.nv.tkinfo":{{"{key}": {note[0]},"tki_objFname": {file}, "tki_toolName": {tool},'
+            f',".note.nv.tkinfo":{{"{key}": {note.version},"tki_objFname": {file}, "tki_toolName": {tool},'
             f'"tki_toolVersion": {version},"tki_toolBranch": {branch},"tki_toolOptions": {options}}}'
         )
 
@@ -62,8 +65,8 @@ def _header(arch: Arch, producer: str, cubin: Cubin | None) -> str:
 
 
 @cache
-def _attributes(mnemonic: str) -> str:
-    names = _ATTRIBUTES.get(mnemonic.partition(".")[0])
+def _attributes(opcode: str) -> str:
+    names = _ATTRIBUTES.get(opcode)
     return f',"other-attributes":{_compact(dict.fromkeys(names, "True"))}' if names else ""
 
 
@@ -71,10 +74,18 @@ def _instruction(text: str) -> str:
     """The object for one instruction, less its closing brace."""
     parts = _PARTS.fullmatch(text)
     guard, mnemonic, operands = parts.groups() if parts else (None, UNKNOWN, text)
+    opcode = mnemonic.partition(".")[0]
+    operands = _SEPARATOR.sub(",", operands.replace("] [", "]["))
+    if opcode in ("BREAK", "BSSY"):
+        operands = _PREDICATE_FIRST.sub(r"\2,\1", operands)
+    elif opcode in ("P2R", "R2P") and not guard:  # nvdisasm takes P2R's operand for a guard, and loses R2P's.
+        operands, guard = operands.replace("PR,", ""), "PR" if opcode == "P2R" else None
+    elif mnemonic.startswith("CALL.REL") and "`" not in operands:  # It calls no function by name.
+        opcode = "BRA"
+    operands = _QUOTED.sub(r"\1", operands)
     start = f'{{"predicate":"{guard}",' if guard else "{"
-    operands = _QUOTED.sub(r"\1", _SEPARATOR.sub(",", operands))
     listed = f',"operands":{json.dumps(operands)}' if operands else ""
-    return f'{start}"opcode":"{mnemonic}"{listed}{_attributes(mnemonic)}'
+    return f'{start}"opcode":"{mnemonic}"{listed}{_attributes(opcode)}'
 
 
 def _function(name: str, code: Code, arch: Arch, sources: Mapping[int, str]) -> str:

@@ -62,7 +62,7 @@ def _with_notes(code: Code, notes: Mapping[int, str], arch: Arch, column: int) -
         word = code._replace(data=code.data[address : address + WORD_BYTES], address=address, replace={})
         text = replace.get(address) or texts(word, arch)[0]
         if not text.startswith("."):
-            guard = text.index(" ") + 1 if text.startswith("@") else 0
+            guard = text.index(" ") + 1 if text.startswith(("@P", "@!P")) else 0
             start = len(f"        /*{address:04x}*/") + _GUARD_COLUMNS - guard
             replace[address] = f'{text.rstrip(" ;"):{column - start}}(*"{note}"*);'
     return code._replace(replace=replace)
