@@ -85,8 +85,8 @@ def format_float(raw: int, kind: str) -> str:
 class Field(NamedTuple):
     """A number in the text: `((gather(word, bits) ^ invert) << shift) + add`, printed as `kind` says.
 
-    The kind is a register kind, a float layout, "hex" (unsigned), "signed" (the top gathered bit is
-    the sign), or "target" (signed, plus the instruction's address). Integers wrap at 64 bits.
+    The kind is a register kind, a float layout, "hex" or "decimal" (unsigned), "signed" (the top gathered
+    bit is the sign), or "target" (signed, plus the instruction's address). Integers wrap at 64 bits.
     """
 
     kind: str
@@ -103,8 +103,9 @@ class Field(NamedTuple):
             return ZERO_NAMES[kind] if raw + 1 >> size else f"{kind}{(raw << self.shift) + self.add}"
         if kind in FLOAT_LAYOUTS:
             return format_float(raw << self.shift, kind)
-        if kind == "hex":
-            return hex((raw << self.shift) + self.add & (1 << 64) - 1)
+        if kind in ("hex", "decimal"):
+            value = (raw << self.shift) + self.add & (1 << 64) - 1
+            return hex(value) if kind == "hex" else str(value)
         value = (raw - (raw >> size - 1 << size) << self.shift) + self.add + address * (kind == "target")
         return hex((value + (1 << 63) & (1 << 64) - 1) - (1 << 63))
 

@@ -142,6 +142,14 @@ def forms_of(forms: Mapping[Form, set[int]], sm: int) -> list[Form]:
     return [form for form, sms in forms.items() if sm in sms]
 
 
+def check_folder(folder: Path) -> None:
+    """Raise unless tables can go into `folder` without harm to other files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in (*folder.glob("*.txt"), *folder.glob(_ARCHS_FILE)):
+        if not path.read_bytes().startswith(_HEADER.rstrip().encode()):
+            raise Error(f"{path} is not an encoding table; choose an empty folder, or one that holds tables")
+
+
 def write_tables(folder: Path, archs: list[Arch], forms: Mapping[Form, set[int]]) -> None:
     """Replace the tables in `folder`."""
     blocks: dict[str, list[tuple[int, list[int], str]]] = {}
@@ -156,9 +164,9 @@ def write_tables(folder: Path, archs: list[Arch], forms: Mapping[Form, set[int]]
     }
     rows = itertools.groupby(sorted(archs), key=lambda arch: arch.sm)
     files[_ARCHS_FILE] = "".join(" ".join(map(str, row)) + "\n" for _, row in rows)
-    folder.mkdir(parents=True, exist_ok=True)
+    check_folder(folder)
     for name, text in files.items():
         (folder / name).write_text(_HEADER + text, encoding="utf-8", newline="\n")
     for path in folder.glob("*.txt"):
-        if path.name not in files and path.read_text(encoding="utf-8").startswith(_HEADER):
+        if path.name not in files:
             path.unlink()

@@ -1,0 +1,113 @@
+"""Learns the forms of one key: draft, test on fresh words, correct, and split where one form is not enough."""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpglass.isa.model import Form
+from warpglass.solver import family
+from warpglass.solver.draft import Draft, Split
+from warpglass.solver.probes import Prober, random_word
+from warpglass.solver.simplify import join_forms, simplify
+from warpglass.solver.survey import best_base, survey
+from warpglass.solver.tasks import Notebook, Task, together
+
+_CANDIDATES = 24
+_TEST_WORDS = 150
+_LAST_TEST_WORDS = 250
+_LESSONS_A_PASS = 5
+_MOST_PASSES = 24
+_MOST_SPLITS = 12
+_MOST_WORDS = 120_000
+
+
+class Learnt(NamedTuple):
+    """Forms, and a word for each stretch of the encoding space that was given up and so has none."""
+
+    forms: list[Form]
+    given_up: list[int]
+
+
+class _GiveUp(Exception):
+    pass
+
+
+class Learner:
+    """`samples` are legal words of the key, and `seeds` are real instructions from any arch."""
+
+    def __init__(self, notebook: Notebook, samples: Sequence[int], seeds: Sequence[int]) -> None:
+        self.notebook, self.samples, self.seeds = notebook, samples, seeds
+
+    def learn(self) -> Task[Learnt]:
+        yield from self.notebook.ask([*self.samples, *self.seeds])
+        self.seeds = [word for word in self.seeds if self.notebook[word].text]
+        value = self.samples[0] & family.KEY_MASK
+        forms, given_up = yield from self._learn(family.KEY_MASK, value, [])
+        return Learnt(join_forms(forms), given_up)
+
+    def _mistakes(self, form: Form, words: Sequence[int]) -> list[int]:
+        notebook = self.notebook
+        return [word for word in words if form.text(word, notebook[word].address) != notebook[word].text]
+
+    def _refine(self, draft: Draft, prober: Prober) -> Task[Form]:
+        mask, value = draft.mask, draft.base & draft.mask
+        seeds = [word for word in self.seeds if word & mask == value]
+        mistakes: list[int] = []
+        yield from draft.find_unprinted_requests()
+        for _ in range(_MOST_PASSES):
+            form = yield from draft.form()
+            mistakes = self._mistakes(form, mistakes)
+            if len(mistakes) < _LESSONS_A_PASS:
+                fresh = [prober.word(seeds) for _ in range(_TEST_WORDS)]
+                yield from self.notebook.ask(fresh)
+                mistakes += self._mistakes(form, fresh)
+            if not mistakes:
+                # The last test is longer, covers every answer so far, and is of the form that will be stored.
+                yield from self.notebook.ask([prober.word(seeds) for _ in range(_LAST_TEST_WORDS)])
+                stored = simplify(form)
+                mistakes = self._mistakes(stored, [word for word in self.notebook if word & mask == value])
+                if not mistakes:
+                    return stored
+                mistakes = self._mistakes(form, mistakes)
+                assert mistakes, "simplifying a form changed what it prints"
+            mistakes = sorted(set(mistakes), key=lambda word: (len(prober.differences(word)), word))
+            chosen = mistakes[:: -(-len(mistakes) // _LESSONS_A_PASS)]
+            lessons = yield from together(prober.cause(word, form) for word in chosen)
+            draft.correct(lessons, form)
+        raise _GiveUp(mistakes[0])
+
+    def _learn(self, mask: int, value: int, hints: list[int]) -> Task[Learnt]:
+        rng = random.Random(mask << family.WORD_BITS | value)
+        control = (hints or self.samples)[0] & ~family.OPERAND_MASK & ~mask
+        candidates = [word & ~mask | value for word in hints]
+        yield from self.notebook.ask(candidates)
+        start = best_base(self.notebook, candidates[:1]) or best_base(self.notebook, candidates)
+        if start is None:
+            candidates = [random_word(rng, mask, value, control) for _ in range(_CANDIDATES)]
+            real = [word & (family.OPERAND_MASK | mask) | control for word in self.seeds[:_CANDIDATES]]
+            candidates += [word for word in (*self.samples, *real) if word & mask == value]
+            yield from self.notebook.ask(candidates)
+            start = best_base(self.notebook, candidates)
+        start = start or best_base(self.notebook, [word for word in self.notebook if word & mask == value])
+        if start is None:
+            return Learnt([], [])
+        found = yield from survey(self.notebook, mask, start)
+        try:
+            draft = Draft(self.notebook, mask, found)
+            form = yield from self._refine(draft, Prober(self.notebook, mask, found, rng))
+        except _GiveUp as failure:
+            return Learnt([], [failure.args[0]])
+        except Split as split:
+            bit, word = split.bit, split.word
+        else:
+            return Learnt([form], [])
+        if (
+            bit is None
+            or (mask ^ family.KEY_MASK).bit_count() >= _MOST_SPLITS
+            or len(self.notebook) > _MOST_WORDS
+        ):
+            return Learnt([], [word])
+        sides = yield from together(
+            self._learn(mask | 1 << bit, value | side << bit, [found.base, word]) for side in (0, 1)
+        )
+        return Learnt(sides[0].forms + sides[1].forms, sides[0].given_up + sides[1].given_up)

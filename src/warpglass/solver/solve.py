@@ -1,0 +1,167 @@
+"""Solves archs in worker processes, and keeps each finished key on disk so that a run can resume.
+
+Every random choice is seeded by the key and the fixed bits, so the tables depend on neither the order of
+the work nor the number of workers.
+"""
+
+import hashlib
+import json
+import multiprocessing
+import os
+import random
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from warpglass.gpus.archs import Arch
+from warpglass.isa import model, tablefile
+from warpglass.isa.model import KEY_BITS, Form, Table, gather, scatter
+from warpglass.solver import family, oracle, tasks
+from warpglass.solver.learner import Learner, Learnt
+from warpglass.solver.probes import random_word
+from warpglass.solver.seeds import Seeds
+from warpglass.solver.selftest import Agreement, compare, flip_bits
+from warpglass.solver.sweep import all_keys, sweep
+
+_FRESH_WORDS_A_KEY = 30
+_REFINEMENTS = 1
+_POLL_SECONDS = 0.5
+
+
+class Solution(NamedTuple):
+    """The forms of one SM, and how they fare on fresh words under each of its names."""
+
+    forms: list[Form]
+    given_up: list[int]
+    agreement: dict[Arch, Agreement]
+
+
+class _Journal:
+    """One worker's finished keys, a JSON line each. The first line says how many there will be."""
+
+    def __init__(self, folder: Path, sm: int, shard: int, shards: int) -> None:
+        self.path = folder / f"sm_{sm}.{shard + 1}-of-{shards}.jsonl"
+
+    def _lines(self) -> list[str]:
+        """Whole lines only: a run may have been stopped in the middle of one."""
+        return self.path.read_text(encoding="utf-8").split("\n")[:-1] if self.path.exists() else []
+
+    def fraction(self) -> float:
+        lines = self._lines()
+        return len(lines) / (len(json.loads(lines[0])) + 1) if lines else 0.0
+
+    def open(
+        self, find_samples: Callable[[], dict[int, list[int]]]
+    ) -> tuple[dict[int, list[int]], dict[int, Learnt]]:
+        """The sweep's samples, and the keys that are already done."""
+        lines = self._lines() or [json.dumps(list(find_samples().items()))]
+        self.path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+        done = {}
+        for key, forms, given_up in map(json.loads, lines[1:]):
+            done[key] = Learnt(
+                [tablefile.parse_form(name, text.splitlines()) for name, text in forms], given_up
+            )
+        return dict(json.loads(lines[0])), done
+
+    def add(self, key: int, learnt: Learnt) -> None:
+        forms = [(form.opcode, tablefile.form_text(form)) for form in learnt.forms]
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps([key, forms, learnt.given_up]) + "\n")
+
+
+def _fresh_words(keys: Iterable[int], samples: dict[int, list[int]], seeds: Seeds, turn: int) -> list[int]:
+    """Random words of every key, and more for the keys in use, half of them near legal words."""
+    words = []
+    for key in keys:
+        rng, value = random.Random(f"self-test {turn} {key}"), scatter(0, KEY_BITS, key)
+        words.append(random_word(rng, family.KEY_MASK, value))
+        for _ in range(_FRESH_WORDS_A_KEY // 2 if key in samples else 0):
+            near = flip_bits(rng, rng.choice(seeds.get(key) or samples[key]))
+            words += random_word(rng, family.KEY_MASK, value), near & ~family.KEY_MASK | value
+    return words
+
+
+def _learn_key(samples: list[int], seeds: list[int], notebook: tasks.Notebook) -> tasks.Task[Learnt]:
+    return Learner(notebook, samples, seeds).learn()
+
+
+def _solve_shard(names: Sequence[Arch], keys: list[int], seeds: Seeds, journal: _Journal) -> Solution:
+    ask = partial(oracle.ask, names[0])
+    samples, done = journal.open(lambda: sweep(ask, keys, seeds))
+
+    def starters(chosen: Iterable[int]) -> dict[int, Callable[[tasks.Notebook], tasks.Task[Learnt]]]:
+        return {key: partial(_learn_key, samples[key], seeds.get(key, [])) for key in sorted(chosen)}
+
+    for key, learnt in tasks.run(ask, starters(samples.keys() - done.keys())):
+        journal.add(key, learnt)
+        done[key] = learnt
+    # Each key is learnt again with the words that it got wrong. The last test is on words that taught nothing.
+    for turn in range(_REFINEMENTS + 1):
+        forms = [form for key in sorted(done) for form in done[key].forms]
+        words, table = _fresh_words(keys, samples, seeds, turn), Table(forms)
+        if turn < _REFINEMENTS:
+            wrong = compare(names[0], words, table.text).disagreements
+            for item in wrong:
+                samples.setdefault(gather(item.word, KEY_BITS), []).append(item.word)
+            done.update(tasks.run(ask, starters({gather(item.word, KEY_BITS) for item in wrong})))
+    given_up = [word for key in sorted(done) for word in done[key].given_up]
+    return Solution(forms, given_up, {name: compare(name, words, table.text) for name in names})
+
+
+def _fingerprint(seeds: Seeds) -> str:
+    """Saved work is valid for one nvdisasm, one set of seeds and one version of this code."""
+    digest = hashlib.sha256(repr((oracle.version(), seeds)).encode())
+    for path in (*sorted(Path(__file__).parent.glob("*.py")), Path(model.__file__), Path(tablefile.__file__)):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _joined(shards: list[Solution]) -> Solution:
+    agreement = dict.fromkeys(shards[0].agreement, Agreement())
+    for shard in shards:
+        agreement = {name: total.plus(shard.agreement[name]) for name, total in agreement.items()}
+    forms = [form for shard in shards for form in shard.forms]
+    return Solution(forms, sorted(word for shard in shards for word in shard.given_up), agreement)
+
+
+def solve(
+    names: Sequence[Arch],
+    seeds: Seeds,
+    work_folder: Path,
+    on_progress: Callable[[str, float], None],
+) -> dict[int, Solution]:
+    """Learn each SM among `names` once, from its first name, and test the result under all of them."""
+    by_sm = {
+        sm: sorted(name for name in names if name.sm == sm) for sm in sorted({name.sm for name in names})
+    }
+    folder = work_folder / _fingerprint(seeds)
+    folder.mkdir(parents=True, exist_ok=True)
+    workers = os.cpu_count() or 1
+    # Every shard pays for each start of nvdisasm, so an SM is cut up only to fill idle cores.
+    shards = max(1, min(workers // len(by_sm), 8))
+    journals = {(sm, shard): _Journal(folder, sm, shard, shards) for sm in by_sm for shard in range(shards)}
+    with ProcessPoolExecutor(min(workers, len(journals)), multiprocessing.get_context("spawn")) as pool:
+        futures = {
+            (sm, shard): pool.submit(_solve_shard, by_sm[sm], all_keys(shard, shards), seeds, journal)
+            for (sm, shard), journal in journals.items()
+        }
+        try:
+            while running := wait(futures.values(), _POLL_SECONDS, FIRST_EXCEPTION).not_done:
+                for future in futures.values():
+                    if future.done():
+                        future.result()
+                started = sorted({sm for (sm, _), future in futures.items() if future in running})
+                share = sum(journal.fraction() for journal in journals.values()) / len(journals)
+                on_progress(
+                    f"learning sm_{started[0]}, {len(by_sm) - len(started)} of {len(by_sm)} done", share
+                )
+        except BaseException:
+            for process in multiprocessing.active_children():
+                process.terminate()
+            raise
+    solutions = {sm: _joined([futures[sm, shard].result() for shard in range(shards)]) for sm in by_sm}
+    for journal in journals.values():
+        journal.path.unlink()
+    return solutions
