@@ -82,6 +82,17 @@ def test_a_guard_counts_twice_as_in_nvdisasm():
         assert measure(items, ARCH, Layout(*TEXT, Align(hanging=False))) == len(text) + 2
 
 
+def test_a_uniform_guard_does_not_hang_as_in_nvdisasm():
+    item = Code(CODE, replace={0: "@!UP0 UMOV ;", 16: "@UP1 U ;", 32: "NOP ;"})
+    rest = (Mnemonic(), Operands(), Align(), "|\n")
+    assert printed(Layout(Guard(6), *rest), item).splitlines() == [
+        "      @!UP0 UMOV ;  |",
+        "      @UP1 U ;      |",
+        "      NOP ;         |",
+    ]
+    assert printed(Layout(Guard(6, uniform_hangs=True), *rest), item).startswith("@!UP0 UMOV ;")
+
+
 def test_pieces():
     layout = Layout(
         *(Address(decimal=True), Pad(3), Lookup(0, 2, ["?", "é", "\x1b[1mbb\x1b[0m", "ccc"]), Pad(7)),

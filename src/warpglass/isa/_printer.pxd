@@ -5,6 +5,7 @@ from warpglass.isa._core cimport Arrays, Target
 
 cdef enum:
     SLACK = 32  # bytes after any text that a copy may read or write
+    SHELF_BYTES = 1 << 14
     CHUNK_BYTES = 1 << 17
 
 cdef enum Operation:  # in the order of layout._Operation
@@ -47,6 +48,8 @@ cdef struct Buffer:
 
 cdef class Memory:
     cdef list kept
+    cdef char* free
+    cdef size_t free_bytes
 
     cdef void* take(self, size_t size) except NULL
     cdef Text text(self, str text) except *

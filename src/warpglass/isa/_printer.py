@@ -103,9 +103,16 @@ class Memory:
         self.kept = []
 
     def take(self, size):
-        zeros: bytearray = bytearray(size + 1)
-        self.kept.append(zeros)
-        return cython.cast(cython.p_char, zeros)
+        """Zeroed bytes. Small requests share one allocation."""
+        size = size // 8 * 8 + 8
+        if size > self.free_bytes:
+            self.free_bytes = max(size, SHELF_BYTES)
+            zeros: bytearray = bytearray(self.free_bytes)
+            self.kept.append(zeros)
+            self.free = zeros
+        self.free += size
+        self.free_bytes -= size
+        return self.free - size
 
     def text(self, text):
         result: Text
@@ -122,12 +129,13 @@ class Memory:
 
     def map(self, texts, sizes):
         result: Map
-        entry: cython.pointer[Entry] = cython.NULL
-        if texts:
-            entry = cython.cast("Entry*", self.take(len(texts) * cython.sizeof(Entry)))
+        if not texts:
+            result.start = result.stop = result.cursor = cython.NULL
+            return result
+        entry = cython.cast("Entry*", self.take(len(texts) * cython.sizeof(Entry)))
         result.start = result.cursor = entry
         for key in sorted(texts):
-            if 0 <= key < 1 << 64:  # no instruction is anywhere else
+            if 0 <= key <= 0xFFFFFFFFFFFFFFFF:  # no instruction is anywhere else
                 entry.key, entry.text = key, self.text(texts[key])
                 entry.size = sizes[key] if sizes else 1
                 entry += 1
@@ -297,6 +305,7 @@ class Printer:
         at: cython.size_t
         length: cython.size_t
         column: cython.size_t = 0
+        hung: cython.size_t = 0  # how far the guard hangs to the left
         here: cython.pointer[cython.size_t] = cython.address(column)
         address: uint64_t = block.address + index * WORD_BYTES
         memcpy(word, block.code + index * WORD_BYTES, WORD_BYTES)
@@ -321,7 +330,10 @@ class Printer:
                 out += length
                 column += length
             elif piece.operation == GUARD:
-                out = _pad(out, here, column + max(piece.first, line.guard) - line.guard)
+                hung = line.guard
+                if hung and not piece.second and text[1 + (text[1] == ord("!"))] == ord("U"):
+                    hung = 0
+                out = _pad(out, here, column + max(piece.first, hung) - hung)
                 if colored and line.guard:
                     out = _colors.paint(out, text, line.guard - 1, colors + _colors.PREDICATE)
                     out = _copy(out, text + line.guard - 1, 1)
@@ -351,7 +363,7 @@ class Printer:
             elif piece.operation == PAD:
                 out = _pad(out, here, piece.first)
             elif piece.operation == ALIGN:
-                length = column + piece.first + piece.second * line.guard
+                length = column + piece.first + piece.second * hung
                 if not measuring:
                     out = _pad(out, here, max(self.column, column + piece.first))
                 elif self.column < length <= self.program.maximum:

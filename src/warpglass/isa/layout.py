@@ -38,9 +38,13 @@ class Address(NamedTuple):
 
 
 class Guard(NamedTuple):
-    """The guard and the space after it, such as "@!P0 ", or nothing, right-aligned in `width` columns."""
+    """The guard and the space after it, such as "@!P0 ", or nothing, right-aligned in `width` columns.
+
+    As in nvdisasm, a uniform guard such as "@UP0 " comes after those columns, unless `uniform_hangs`.
+    """
 
     width: int = 0
+    uniform_hangs: bool = False
 
 
 class Mnemonic(NamedTuple):
@@ -66,7 +70,7 @@ class Align(NamedTuple):
 
     Every Align of a layout goes to that one column, so a line holds at most one. It is at least `minimum`.
     A line that would push it past `maximum` is left out of the reckoning, and just gets the gap.
-    With `hanging`, a line counts as longer by its guard, though that hangs to the left, as in nvdisasm.
+    With `hanging`, a line counts as longer by a guard that hangs to the left, as in nvdisasm.
     """
 
     gap: int = 2
@@ -106,6 +110,8 @@ _Operation = IntEnum(
     "LITERAL ADDRESS DECIMAL_ADDRESS GUARD MNEMONIC OPERANDS BARE_OPERANDS PAD ALIGN BITS LOOKUP NOTE TRIM",
     start=0,
 )
+_Texts = dict[int, str]
+_Block = tuple[bytes | memoryview, int, _Texts, _Texts, _Texts, dict[int, int], _Texts, _Texts, list[_Texts]]
 _Row = tuple[int, int, int, Sequence[str]]
 
 
@@ -116,8 +122,8 @@ def _row(piece: Piece) -> _Row:
             return _Operation.LITERAL, 0, 0, [piece]
         case Address(digits, decimal) if 1 <= digits <= 16:
             return _Operation.DECIMAL_ADDRESS if decimal else _Operation.ADDRESS, digits, 0, []
-        case Guard(width) if 0 <= width <= _WIDEST:
-            return _Operation.GUARD, width, 0, []
+        case Guard(width, uniform_hangs) if 0 <= width <= _WIDEST:
+            return _Operation.GUARD, width, uniform_hangs, []
         case Mnemonic(width) if 0 <= width <= _WIDEST:
             return _Operation.MNEMONIC, width, 0, []
         case Operands(semicolon):
@@ -205,10 +211,16 @@ class Code(NamedTuple):
     """Bank, start, stop and name, for what `constants` lacks: prints `name` or `name+0x14`. No overlaps."""
 
 
+def _dict(texts: Mapping[int, str]) -> _Texts:
+    return texts if type(texts) is dict else dict(texts.items())
+
+
 def _prepare(items: Iterable[Code | str], arch: Arch | str, layout: Layout) -> _printer.Printer:
-    blocks = []
-    for item in items:
-        code = Code(b"", before={0: item}) if isinstance(item, str) else item
+    blocks: list[_Block] = []
+    for code in items:
+        if isinstance(code, str):
+            blocks.append((b"", 0, {}, {}, {}, {}, {0: code}, {}, []))
+            continue
         decoding.check_code(code.data, code.address)
         labels = {target & _ALL_64: text for target, text in code.labels.items()}
         constants = {
@@ -223,7 +235,7 @@ def _prepare(items: Iterable[Code | str], arch: Arch | str, layout: Layout) -> _
                 ranges[key], sizes[key] = name, min(stop, 1 << 32) - start
         paint = layout._painted
         names = paint("label", labels), paint("constant", constants), paint("constant", ranges), sizes
-        lines = dict(code.before), dict(code.replace), list(map(dict, code.notes))
+        lines = _dict(code.before), _dict(code.replace), list(map(_dict, code.notes))
         blocks.append((code.data, code.address, *names, *lines))
     return _printer.Printer(layout._program, decoding.decoder(arch), blocks)
 
