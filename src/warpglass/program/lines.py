@@ -19,6 +19,7 @@ from warpglass.errors import Error
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _CONST_ADD_PC, _FIXED_ADVANCE_PC = 1, 2, 3, 4, 8, 9
 _END_SEQUENCE, _SET_ADDRESS, _SET_CONTEXT = 1, 2, 0x90
 _LONGEST_NUMBER_BYTES = 10
+_DEEPEST_INLINING = 1000
 
 
 class Location(NamedTuple):
@@ -121,7 +122,8 @@ class Lines:
         at, end, step, line_base, line_range, argument_counts, files = unit
         opcode_base = len(argument_counts)
         rows: dict[int, Location] = {}
-        sequence: list[Location] = []
+        sequence: list[tuple[Location | None, int]] = [(None, 0)]  # Each row, and its depth of inlining.
+        depth = 0
         address, line, file, caller = 0, 1, files.get(1, ""), None
         while at < end:
             opcode = data[at]
@@ -132,7 +134,7 @@ class Lines:
                     address += steps * step
                     line += line_base + lines
                 rows[address] = location = Location(file, line, caller)
-                sequence.append(location)
+                sequence.append((location, depth + 1))
             elif opcode == _ADVANCE_LINE:
                 value, at = _signed(data, at)
                 line += value
@@ -155,9 +157,13 @@ class Lines:
                 at = start + size
                 if data[start] == _SET_CONTEXT:
                     row = _unsigned(data, start + 1)[0]
-                    caller = sequence[row - 1] if 0 < row <= len(sequence) else None
+                    caller, depth = sequence[row if row < len(sequence) else 0]
+                    if depth > _DEEPEST_INLINING:
+                        raise Error(
+                            f"its line table nests inlined calls past the limit of {_DEEPEST_INLINING:,}"
+                        )
                 elif data[start] == _END_SEQUENCE:
-                    rows, sequence = {}, []
+                    rows, sequence, depth = {}, sequence[:1], 0
                     address, line, file, caller = 0, 1, files.get(1, ""), None
                 elif data[start] == _SET_ADDRESS:
                     address = int.from_bytes(data[start + 1 : at], "little")

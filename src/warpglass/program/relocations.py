@@ -55,10 +55,16 @@ DATA_KINDS = {
     0x02: Kind(_DWORD),
     0x03: Kind(_WORD, "fun@R_CUDA_G32({})"),
     0x04: Kind(_DWORD, "fun@R_CUDA_G64({})"),
-    0x22: Kind(_WORD, "fun@fdesc({})"),
-    0x23: Kind(_DWORD, "fun@fdesc({})"),
+    0x06: Kind(_WORD, "[20@lo(0x0)={}]"),  # TEX_HEADER_INDEX
+    0x07: Kind(_WORD, "[0xfff00000@field(0x0)={}]"),  # SAMP_HEADER_INDEX
+    0x22: Kind(_WORD, "fun@R_CUDA_FUNC_DESC_32({})"),
+    0x23: Kind(_DWORD, "fun@R_CUDA_FUNC_DESC_64({})"),
+    0x34: Kind(_WORD, "[20@lo(0x0)=fun@R_CUDA_SURF_HEADER_INDEX({})]"),
+    0x46: Kind(_WORD, "32@lo({})"),
+    0x47: Kind(_WORD, "32@hi({})", shift=32),
     0x48: Kind(_WORD, "fun@R_CUDA_UNUSED_CLEAR32({})"),
     0x49: Kind(_DWORD, "fun@R_CUDA_UNUSED_CLEAR64({})"),
+    0x65: Kind(((0, 16),), "[12@lo(0x0)={}]"),  # SAMP_HEADER_INDEX_0
     0x66: Kind(_DWORD, "fun@unified({})"),
     0x67: Kind(_WORD, "fun@unified({})"),
 }

@@ -14,7 +14,7 @@ from warpglass.isa.layout import Code, Guard, Layout, Mnemonic, Operands, render
 from warpglass.program import relocations
 from warpglass.program.attribute_layouts import annotations
 from warpglass.program.labels import Labels
-from warpglass.program.lines import Location
+from warpglass.program.lines import Lines, Location
 from warpglass.views.nvdisasm.directives import Directive, declaration
 from warpglass.views.safe import printable
 
@@ -28,17 +28,6 @@ def texts(code: Code, arch: Arch) -> list[str]:
     chunks: list[bytes] = []
     render([code], arch, _TEXT_ONLY, chunks.append)
     return b"".join(chunks).decode().split("\n")[:-1]
-
-
-def line_changes(rows: Mapping[int, Location], size: int, inlining: bool) -> Iterator[tuple[int, Location]]:
-    """The rows of a line table that say something new about an instruction."""
-    last = None
-    for address in sorted(rows):
-        location = rows[address]
-        said = [place[:2] for place in location.chain()] if inlining else [location[:2]]
-        if said != last and address < size:
-            yield address, location
-        last = said
 
 
 def _choose(cubin: Cubin, symbols: Iterable[int]) -> list[Function]:
@@ -106,6 +95,16 @@ class Disassembly:
                 start = f"`((({self.section_label(function.section)} - .) - {WORD_BYTES:#x}))"
                 replace[address] = text.replace(hex(-address - WORD_BYTES), start)
         return Code(function.code, labels=operands, replace=replace)
+
+    def line_changes(self, lines: Lines | None) -> Iterator[dict[int, Location]]:
+        """For each function, by address, the source line where it is not that of the instruction before."""
+        last = None
+        for function in self.functions:
+            changes, size = {}, len(function.code)
+            for address, location in sorted(lines.of(function).items()) if lines else ():
+                if 0 <= address < size and location[:2] != last:
+                    changes[address], last = location, location[:2]
+            yield changes
 
     def notes(self, function: Function) -> Mapping[int, str]:
         """By address, what stands between `(*"` and `"*)` after an instruction."""

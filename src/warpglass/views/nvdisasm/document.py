@@ -14,7 +14,7 @@ from warpglass.isa.layout import Code
 from warpglass.program import relocations
 from warpglass.program.lines import Lines, Location
 from warpglass.views.nvdisasm.data import tool_notes, version_note
-from warpglass.views.nvdisasm.disassembly import UNKNOWN, Disassembly, line_changes, texts
+from warpglass.views.nvdisasm.disassembly import UNKNOWN, Disassembly, texts
 
 _CONTROL_FLOW = """BMOV BPT BRA BRX BRXU BSSY BSYNC ELECT ENDCOLLECTIVE EXIT JMP JMX JMXU KILL NANOSLEEP
 PREEXIT RET RPCMOV UTCBAR WARPSYNC YIELD"""
@@ -31,6 +31,7 @@ _VERSION_KEYS = {
 _PARTS = re.compile(r"(?:(@\S+) )?([^ ;]+) ?(.*?) ?;", re.DOTALL)
 _SEPARATOR = re.compile(r", |(?<=[\w\]]) (?=-?0x|`)")
 _PREDICATE_FIRST = re.compile(r"^(!?P\w),(B\d+)")
+_SUM = re.compile(r"\((0x[0-9a-f]+) \+ (-?0x[0-9a-f]+)\)")
 _QUOTED = re.compile(r"`\((.*)\)")
 
 
@@ -78,11 +79,11 @@ def _instruction(text: str) -> str:
     operands = _SEPARATOR.sub(",", operands.replace("] [", "]["))
     if opcode in ("BREAK", "BSSY"):
         operands = _PREDICATE_FIRST.sub(r"\2,\1", operands)
-    elif opcode in ("P2R", "R2P") and not guard:  # nvdisasm takes P2R's operand for a guard, and loses R2P's.
-        operands, guard = operands.replace("PR,", ""), "PR" if opcode == "P2R" else None
+    elif opcode == "P2R" and not guard:  # nvdisasm takes this operand for a guard.
+        operands, guard = operands.replace("PR,", ""), "PR"
     elif mnemonic.startswith("CALL.REL") and "`" not in operands:  # It calls no function by name.
         opcode = "BRA"
-    operands = _QUOTED.sub(r"\1", operands)
+    operands = _QUOTED.sub(r"\1", operands.replace("c[`", "c[,`"))
     start = f'{{"predicate":"{guard}",' if guard else "{"
     listed = f',"operands":{json.dumps(operands)}' if operands else ""
     return f'{start}"opcode":"{mnemonic}"{listed}{_attributes(opcode)}'
@@ -103,18 +104,18 @@ def raw_document(code: Code, arch: Arch, producer: str) -> Iterable[str]:
 
 
 def _code(disassembly: Disassembly, function: Function) -> Code:
-    """Here only functions go by name. A label is its address, and so is a variable."""
+    """Here a label is its address, and so is a local variable."""
 
     def name(symbol: Symbol) -> str:
-        return (
-            disassembly.name(symbol)
-            if symbol.type == elf.STT_FUNC or not symbol.section
-            else hex(symbol.value)
-        )
+        local = symbol.type != elf.STT_FUNC and symbol.binding == elf.STB_LOCAL
+        return hex(symbol.value) if local else disassembly.name(symbol)
 
     names = {symbol.value: f"`({name(symbol)})" for symbol in disassembly.labels.symbols(function)}
     replace = relocations.relocated(disassembly.cubin, function, lambda symbol, offset: None, name)
-    return Code(function.code, labels=names, replace=replace)
+    folded = {
+        at: _SUM.sub(lambda m: hex(int(m[1], 16) + int(m[2], 16)), text) for at, text in replace.items()
+    }
+    return Code(function.code, labels=names, replace=folded)
 
 
 def document(disassembly: Disassembly, producer: str, lines: Lines | None) -> Iterator[str]:
@@ -123,9 +124,9 @@ def document(disassembly: Disassembly, producer: str, lines: Lines | None) -> It
     files: dict[str, int] = {}
     last: Location | None = None
     yield _header(cubin.arch, producer, cubin)
-    for index, function in enumerate(disassembly.functions):
-        changes = dict(line_changes(lines.of(function) if lines else {}, len(function.code), inlining=False))
-        if last and function.code:  # A function without lines of its own gets the last one printed.
+    for index, changes in enumerate(disassembly.line_changes(lines)):
+        function = disassembly.functions[index]
+        if last and function.code:  # A function starts with the last line printed, even if it has no lines.
             changes = {0: last} | changes
         last = next(reversed(changes.values()), last)
         sources = {

@@ -10,7 +10,7 @@ from warpglass.isa.layout import Address, Align, Code, Guard, Hex, Layout, Mnemo
 from warpglass.program.lines import Lines, Location
 from warpglass.views.nvdisasm import directives
 from warpglass.views.nvdisasm.data import DataSections
-from warpglass.views.nvdisasm.disassembly import Disassembly, line_changes, texts
+from warpglass.views.nvdisasm.disassembly import Disassembly, texts
 from warpglass.views.safe import printable
 
 Write = Callable[[bytes], object]
@@ -88,9 +88,11 @@ def write_listing(
     column = measure(codes, cubin.arch, _UP_TO_NOTES) if any(notes) else 0
 
     by_section = {}
-    for function, code, noted in zip(functions, codes, notes, strict=True):
+    for function, code, noted, changes in zip(
+        functions, codes, notes, disassembly.line_changes(lines), strict=True
+    ):
         before = disassembly.heads(function, _columns)
-        for address, location in line_changes(lines.of(function) if lines else {}, len(code.data), inlining):
+        for address, location in changes.items():
             before[address] = before.get(address, "") + _source(location, inlining)
         by_section[function.section.number] = _with_notes(code, noted, cubin.arch, column)._replace(
             before=before
