@@ -61,6 +61,7 @@ RECORDED = {
     "tour.plain.sm_90a.old": ("", "-json"),
     "features.plain.sm_100.old": ("", "-json"),
     "features.rdc.sm_86": ("", "-cfg"),
+    "features.debug.sm_90a": ("-gi", "-json -g"),
 }
 _LARGEST_SAMPLE_BYTES = 1 << 20
 _INSTRUCTION = re.compile(

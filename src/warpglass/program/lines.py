@@ -5,8 +5,6 @@ earlier row that stands for the call site of an inlined function, or 0 outside a
 pyelftools skips that opcode and takes seconds on a large program, so the program is run here.
 """
 
-from __future__ import annotations
-
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,9 +25,9 @@ class Location(NamedTuple):
 
     file: str
     line: int
-    inlined_at: Location | None = None
+    inlined_at: "Location | None" = None
 
-    def chain(self) -> Iterator[Location]:
+    def chain(self) -> Iterator["Location"]:
         """This line, then each call that it was inlined at, from the innermost out."""
         location: Location | None = self
         while location:

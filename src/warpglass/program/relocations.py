@@ -25,6 +25,15 @@ class Kind(NamedTuple):
     names_bank: bool = False
 
 
+def _bytewise(first: int, spelling: str) -> dict[int, Kind]:
+    """Eight types that each patch one byte of a pointer, which a packed structure needs."""
+    kinds = {}
+    for index, bit in enumerate(range(0, 64, 8)):
+        part = {0: "8@lo", 56: "8@hi"}.get(bit, f"{0xFF << bit:#x}@field")
+        kinds[first + index] = Kind(((0, 8),), f"{part}({spelling.replace('<bit>', str(bit))})", shift=bit)
+    return kinds
+
+
 _IMMEDIATE: Bits = ((32, 64),)
 _PLAIN = "`({})"
 CODE_KINDS = {
@@ -67,6 +76,10 @@ DATA_KINDS = {
     0x65: Kind(((0, 16),), "[12@lo(0x0)={}]"),  # SAMP_HEADER_INDEX_0
     0x66: Kind(_DWORD, "fun@unified({})"),
     0x67: Kind(_WORD, "fun@unified({})"),
+    **_bytewise(0x4C, "{}"),
+    **_bytewise(0x54, "fun@R_CUDA_G8_<bit>({})"),
+    **_bytewise(0x5C, "fun@fdesc({})"),
+    **_bytewise(0x68, "fun@unified({})"),
 }
 YIELD_OPCODE, _YIELD_PREDICATE = 0x44, 0x45
 """The linker may turn a YIELD into a NOP. These name no symbol, and change no operand."""

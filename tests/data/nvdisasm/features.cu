@@ -5,6 +5,10 @@ __managed__ int shared_total = 3;
 __device__ const char *greeting = "hello";
 __device__ int numbers[40] = {1, 2};
 __device__ int *third = &numbers[2];
+struct __attribute__((packed)) {
+  char tag;
+  int *unaligned;
+} __device__ packed = {1, numbers};
 __constant__ double scales[64];
 static __device__ __noinline__ int depth(int n) { return n ? 3 * depth(n >> 1) ^ n : 0; }
 
@@ -22,7 +26,8 @@ template <typename T> __global__ void __launch_bounds__(128) checked(T *out, con
   assert(n > 0);
   Square square;
   square.side = n;
-  out[threadIdx.x] = measure<2>(n & 1 ? &square : other) + depth(n) + *third + greeting[n] + numbers[n + 5];
+  out[threadIdx.x] = measure<2>(n & 1 ? &square : other) + depth(n) + *third + *packed.unaligned;
+  out[n] += greeting[n] + numbers[n + 5];
   if (n == 77) __trap();
 }
 template __global__ void checked<float>(float *, const Shape *, int);

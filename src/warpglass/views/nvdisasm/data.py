@@ -48,9 +48,9 @@ def _bytes(offset: int, data: bytes | memoryview) -> str:
     )
 
 
-def _string(table: memoryview, offset: int) -> str:
-    data = table[offset:].tobytes() if len(table) - offset < 4096 else table[offset : offset + 4096].tobytes()
-    return data.partition(b"\0")[0].decode(errors="backslashreplace")
+def _string(table: bytes, offset: int) -> str:
+    end = table.find(0, offset)
+    return table[offset : end if end >= 0 else None].decode(errors="backslashreplace")
 
 
 class ToolNote(NamedTuple):
@@ -63,7 +63,7 @@ class ToolNote(NamedTuple):
 
 def tool_notes(section: Section) -> Iterator[ToolNote]:
     """The notes of `.note.nv.tkinfo`."""
-    data, at = section.data, 0
+    data, at = bytes(section.data), 0
     while at + _TOOL_STRINGS <= len(data):
         size, version, *offsets = struct.unpack_from("<4xI16x6I", data, at)
         end = at + _NOTE_BODY + size + -size % 4
@@ -142,13 +142,13 @@ class DataSections:
 
     def _pairs(self, section: Section) -> Iterator[str]:
         sections = self._cubin.sections
-        table = next((s.link for s in sections if s.type == elf.SHT_SYMTAB), 0)
+        names = next((bytes(sections[s.link].data) for s in sections if s.type == elf.SHT_SYMTAB), b"")
         prototypes = section.type == _PROTOTYPE
         for index, (first, second) in enumerate(struct.iter_unpack("<II", section.data)):
             if not first:
                 prototypes, text = second in _LISTS_OF_PROTOTYPES, None
             elif prototypes:
-                text = f'str_index@("#{printable(_string(sections[table].data, second)).removeprefix("#")}")'
+                text = f'str_index@("#{printable(_string(names, second)).removeprefix("#")}")'
             else:
                 text = self._index(second)
             yield _ALIGN + _item(8 * index, 4, self._index(first) or f"0x{first:08x}")
@@ -227,6 +227,12 @@ class DataSections:
         for offset, label in labels.items():
             marks.setdefault(offset, f"{label}:\n")
 
+        for relocation in self._cubin.relocations(section):
+            if relocation.type not in relocations.DATA_KINDS:
+                marks[relocation.offset] += (
+                    f"\t// relocation {relocation.type:#x}: {name(relocation.symbol)}\n"
+                )
+
         expressions = self._expressions(section)
         for offset in sorted({*marks, *expressions, section.size}):
             if (stop := min(offset, section.size)) > at:
@@ -236,7 +242,7 @@ class DataSections:
             placed = size and offset == at and offset + size <= section.size
             if (
                 placed
-                and section.alignment >= size
+                and section.alignment >= size > 1
                 and offset not in self._jump_tables.get(section.number, ())
             ):
                 yield f"\t.align\t\t{size}\n"

@@ -17,7 +17,6 @@ from warpglass.views.nvdisasm import directives
 from warpglass.views.nvdisasm.disassembly import Disassembly, texts
 
 _LEAVING = ("BRA", "BRX", "BRXU", "CALL", "EXIT", "JMP", "JMX", "JMXU", "KILL", "RET", "RTT")
-_ESCAPES = str.maketrans({**{c: f"\\{c}" for c in ' "<>[\\]{|}'}, "\n": "\\l"})
 _STYLE = 'node [fontname="Courier",fontsize=10,shape=Mrecord];\n'
 
 
@@ -39,6 +38,13 @@ class _Node(NamedTuple):
 
 def _quoted(name: str) -> str:
     return '"{}"'.format(name.replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def _escaped(text: str) -> str:
+    """As text in a record's label. A replace for each character is many times quicker than a translate."""
+    for character in '\\ "<>[]{|}':
+        text = text.replace(character, f"\\{character}")
+    return text.replace("\n", "\\l")
 
 
 def _declarations(declared: list[directives.Directive]) -> str:
@@ -97,7 +103,7 @@ def _draw(node: _Node, head: str, lines: list[str], names: dict[int, str]) -> st
     if node.falls:
         edges.append((f"{fields[-1][0]}:s", node.stop))
     name = names[node.start]
-    label = "|".join(f"<{port}>{text.translate(_ESCAPES)}" for port, text in fields)
+    label = "|".join(f"<{port}>{_escaped(text)}" for port, text in fields)
     arrows = (f"{name}:{port} -> {names[to]}:entry:n [style=solid];\n" for port, to in edges if to in names)
     return f'{_STYLE}{name}\n[label="{{{label}}}"]\n{"".join(arrows)}'
 
@@ -114,15 +120,14 @@ def _clusters(
         lines = [f"  {line}\n" for line in lines]
 
     heads = disassembly.heads(function, _declarations)
-    bare = disassembly.heads(function, lambda declared: "")
+    labels = disassembly.labels.names(function) | {
+        symbol.value: disassembly.name(symbol) for symbol in disassembly.cubin.symbols_in(function.section)
+    }
     nodes = _nodes(set(heads), _exits(disassembly, function), len(function.code), basic)
     entries = {symbol.value: symbol for symbol in disassembly.labels.symbols(function)}
     for entry, stop in pairwise([*sorted(entries), len(function.code)]):
         reached = _reached(nodes, entry, stop)
-        names = {
-            start: _quoted(bare[start].partition(":\n")[0] if start in bare else f"BB{next(unnamed)}")
-            for start in reached
-        }
+        names = {start: _quoted(labels.get(start) or f"BB{next(unnamed)}") for start in reached}
         yield f"subgraph {_quoted(f'cluster_{disassembly.name(entries[entry])}')} {{\n"
         yield from (_draw(node, heads.get(start, ""), lines, names) for start, node in reached.items())
         yield "}\n"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from warpglass.containers import elf
 from warpglass.containers.elf import Section
+from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
 from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.layout import Address, Align, Code, Guard, Hex, Layout, Mnemonic, Operands, measure, render
@@ -29,6 +30,8 @@ _TABLES = {
     elf.SHT_SYMTAB_SHNDX,
     _SHT_RESOLVED_RELA,
 }
+# Sections may share bytes, so a damaged table could describe far more data than the file holds.
+_DATA_BYTES_PER_FILE_BYTE = 16
 _SHF_SECOND_COPY = 0x10000000  # The .nv.merc.* and .nv.capmerc.* sections of sm_100 on.
 
 
@@ -98,11 +101,16 @@ def write_listing(
             before=before
         )
 
+    shown = {section.number for section in cubin.sections if _is_data(section) and not code_only}
+    if sum(len(cubin.sections[number].data) for number in shown) > _DATA_BYTES_PER_FILE_BYTE * len(
+        cubin.data
+    ):
+        raise Error("damaged: its data sections are larger than the file")
     data = DataSections(disassembly)
     items: list[Code | str] = [directives.file_header(cubin)]
     for section in cubin.sections:
         if section.number in by_section:
             items += directives.section_header(section), by_section[section.number]
-        elif not code_only and _is_data(section):
+        elif section.number in shown:
             items += directives.section_header(section), "".join(data.body(section))
     return render([*items, data.undefined()], cubin.arch, _layout(encodings, any(notes)), write)
