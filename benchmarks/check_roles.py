@@ -25,11 +25,10 @@ from warpglass.isa import tablefile
 from warpglass.isa.decoding import decode, supported_archs
 from warpglass.isa.instruction import WORD_BYTES, Instruction
 from warpglass.program.kernel import Kernel, kernels_in
-from warpglass.program.liveness import FILES, runs
+from warpglass.program.liveness import liveness, names
 from warpglass.solver.life_ranges import Row, chart_words, life_ranges
 from warpglass.solver.vendor import find_tool
 from warpglass.views.dis.context import contexts
-from warpglass.views.dis.live import analyse
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from role_reference import CASES, case_line, shape, verdict
@@ -44,6 +43,12 @@ def specific(sm: int) -> Arch:
     return Arch(sm, "a" if sm >= 90 else "")
 
 
+def chartable(instruction: Instruction) -> bool:
+    """nvdisasm refuses a whole cubin for one JMP, and does not say where it is."""
+    misprinted = "INVALID" in str(instruction) or "???" in str(instruction)
+    return instruction.known and instruction.opcode != "JMP" and not misprinted
+
+
 def probed(arch: Arch, forms: tablefile.Forms, per_form: int) -> list[Pair]:
     """For each form: words that show a new modifier or operand list, and `per_form` more at random."""
     rng, words = random.Random(arch.sm), []
@@ -51,9 +56,7 @@ def probed(arch: Arch, forms: tablefile.Forms, per_form: int) -> list[Pair]:
         code = b"".join(word.to_bytes(WORD_BYTES, "little") for word in probe_words(form, 12 * per_form, rng))
         seen: set[str] = set()
         shapes = {
-            shape(i): i
-            for i in decode(code, arch)
-            if i.known and not {*str(i)} & {"?"} and "INVALID" not in str(i)
+            shape(instruction): instruction for instruction in decode(code, arch) if chartable(instruction)
         }
         for number, (text, instruction) in enumerate(shapes.items()):
             features = {*instruction.modifiers, text.partition(" ")[2]}
@@ -122,18 +125,15 @@ def compare_liveness(kernel: Kernel, rows: list[Row], tally: Counter[str]) -> No
     """-plr guesses what a callee touches and omits R2P's and P2R's predicates, so skip such kernels."""
     if any(i.opcode in ("CALL", "R2P", "P2R", "UR2UP", "UP2UR") for i in kernel.instructions):
         return
-    occupied = analyse(next(contexts([kernel], None, raw=False))).occupied
+    blocks = next(contexts([kernel], None, raw=False)).blocks()
+    alike = liveness(blocks, kernel._arch, launched=False, follow_guards=False).occupied
+    shown = liveness(blocks, kernel._arch, launched=True).occupied
     for row in rows:
-        for file in FILES:
-            ours = {
-                f"{f}{n}"
-                for f, first, last in runs(occupied[row.address])
-                if f == file
-                for n in range(first, last + 1)
-            }
-            theirs = {name for name in row.occupied if name.rstrip("0123456789") == file}
-            ours, theirs = ours - {"R1"}, theirs - {"R1"}  # -plr keeps the stack pointer alive throughout.
-            tally[f"{file} {'equal' if ours == theirs else 'fewer' if ours < theirs else 'more'}"] += 1
+        theirs = row.occupied - {"R1"}  # -plr keeps the stack pointer alive throughout.
+        tally["instructions"] += 1
+        tally["equal under -plr's assumptions"] += {*names(alike[row.address])} - {"R1"} == theirs
+        tally["equal as dis shows them"] += {*names(shown[row.address])} - {"R1"} == theirs
+        tally["a subset as dis shows them"] += {*names(shown[row.address])} - {"R1"} < theirs
 
 
 def record() -> None:
@@ -175,7 +175,7 @@ def main() -> int:
             different += report("compiled", arch, compiled(arch), options.examples)
     if tally:
         print(
-            "occupied registers, by instruction:",
+            "occupied registers, of all archs:",
             ", ".join(f"{key} {n:,}" for key, n in sorted(tally.items())),
         )
     return int(different > 0)

@@ -102,7 +102,7 @@ def main() -> None:
     lines = (
         f"{name:20} {at:#05x}  {size}  {' '.join(on)}\n" for (name, at, size), on in sorted(facts.items())
     )
-    TABLE.write_text(HEADER + "".join(lines), encoding="utf-8", newline="\n")
+    Path(TABLE).write_text(HEADER + "".join(lines), encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ import random
 from collections.abc import Iterator
 
 from warpglass.isa.instruction import WORD_BYTES
-from warpglass.isa.model import ZERO_NAMES, Field, Form, Part, scatter, width
+from warpglass.isa.model import ZERO_NAMES, Field, Form, Part, gather, scatter, width
 
-# No scoreboards, and the guard PT. Bits 32 and 64 on are where a descriptor may hide; -plr never charts UR0.
+# No scoreboards, and the guard PT. Bits 32 and 64 on are where a descriptor may hide; -plr never charts UR0 to UR3.
 _BASE = 0x000FE2 << 104 | 48 << 64 | 40 << 32 | 7 << 12
 _GUARD = ((12, 15),)
 _NUMBERS = {
@@ -47,7 +47,7 @@ def _with_fields(form: Form, rng: random.Random) -> int:
             word = _holding(word, field, unused[field.kind].pop() if unused[field.kind] else 0)
         elif field.kind == "target":
             word = _holding(word, field, WORD_BYTES)
-        elif width(field.bits) <= 8:  # Masks, on which widths depend.
+        elif field.kind == "hex" and width(field.bits) <= 8:  # Masks, on which widths depend.
             word = scatter(word, field.bits, rng.getrandbits(8))
     return word
 
@@ -56,9 +56,12 @@ def probe_words(form: Form, count: int, rng: random.Random) -> Iterator[int]:
     """Random words of the form. Parts share bits, so some of them are illegal."""
     parts = [choices for part in form.parts if part.selectors and (choices := _choices(part))]
     for _ in range(count):
-        word = _with_fields(form, rng)
+        word = spread = _with_fields(form, rng)
         for choices in rng.sample(parts, len(parts)):
             mask, value = rng.choice(choices)
             word = word & ~mask | value
+        for _, field in form.fields:
+            if field.kind in ZERO_NAMES and field.text(word, 0) != ZERO_NAMES[field.kind]:
+                word = scatter(word, field.bits, gather(spread, field.bits))
         # A guard keeps the code after a branch or an exit reachable.
         yield scatter(word, _GUARD, 6) & ~form.mask | form.value

@@ -33,8 +33,8 @@ def _as_nvdisasm_sees_it(instruction: Instruction, arch: Arch, use: Use) -> list
     # It does not mark the predicates that PR stands for, though compiled code branches on them after R2P.
     if operand in ("PR", "UPR"):
         return []
-    # It leaves out any operand that starts at UR0.
-    if use.file == "UR" and use.number == 0:
+    # It leaves out any operand that starts at one of UR0 to UR3, which compiled code leaves alone.
+    if use.file == "UR" and use.number < 4:
         return []
     # It marks the predicate that enables a load as written too; compiled code goes on using its value.
     if opcode in ("LD", "LDG", "LDGSTS") and use.file == "P" and use.reads and operand:

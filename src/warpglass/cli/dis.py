@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Protocol
 
 import click
@@ -62,7 +61,7 @@ def command(
     """Disassemble FILE: a cubin, fatbin, library, executable, wheel, folder or pasted listing."""
     if dot and (as_json or live):
         raise click.UsageError(f"--dot does not go with {'--json' if as_json else '--live'}.")
-    beside = Path() if file == "-" else Path(file) if Path(file).is_dir() else Path(file).parent
+    beside = file if os.path.isdir(file) else os.path.dirname(file)  # noqa: PTH112, PTH120
     with open_job(file, arch=arch, kernel=kernel, raw=raw, output=output) as job:
         view = _view(as_json, dot, live, job.on_terminal and not os.environ.get("NO_COLOR"))
 

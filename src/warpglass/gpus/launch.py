@@ -1,10 +1,10 @@
 """What a launch puts in constant bank 0 ahead of a kernel's parameters, as measured from compiled code."""
 
+import os
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
-TABLE = Path(__file__).with_name("launch_constants.txt")
+TABLE = os.path.join(os.path.dirname(__file__), "launch_constants.txt")  # noqa: PTH118, PTH120
 PARAMETERS = "parameters"
 
 
@@ -22,7 +22,8 @@ class LaunchLayout(NamedTuple):
 @cache
 def launch_layout(sm: int) -> LaunchLayout | None:
     """None for an SM that was not measured."""
-    rows = (line.split() for line in TABLE.read_text(encoding="utf-8").splitlines() if line[:1] != "#")
+    with open(TABLE, encoding="utf-8") as file:  # noqa: PTH123  # pathlib would slow every start.
+        rows = [line.split() for line in file if line[:1] != "#"]
     found = {
         name: LaunchConstant(name, int(offset, 16), int(size))
         for name, offset, size, *archs in rows

@@ -1,8 +1,8 @@
 """Which registers hold a value that may still be read: general, predicate and uniform.
 
-A set of registers is an int with one bit each. A guarded write leaves the old value alive, unless a write
-under the opposite guard completes it or nothing has written the register before. Calls within the code are
-followed, and each call site keeps only its own registers alive.
+A set of registers is an int with one bit each. A guarded write leaves the old value alive for whoever reads
+it under another guard, but a register that nothing has written yet holds no value. Calls within the code
+are followed, and each call site keeps only its own registers alive.
 """
 
 from collections import defaultdict
@@ -50,6 +50,10 @@ def runs(registers: int) -> Iterator[tuple[str, int, int]]:
             rest &= -past
 
 
+def names(registers: int) -> list[str]:
+    return [f"{file}{number}" for file, first, last in runs(registers) for number in range(first, last + 1)]
+
+
 class Liveness(NamedTuple):
     occupied: dict[int, int]
     """By address: the registers that the instruction uses, and those that live across it."""
@@ -62,38 +66,49 @@ class Liveness(NamedTuple):
 class _Effect(NamedTuple):
     reads: int = 0
     writes: int = 0
-    kills: int = 0  # What certainly loses its old value.
+    guard: int = 0  # Its predicate, as a set of one register.
+    negated: bool = False
     may_read: int = 0  # What code elsewhere may read, if it holds a value.
 
 
-def _effect(instruction: Instruction, arch: Arch) -> _Effect | None:
+def _effect(instruction: Instruction, arch: Arch, follow_guards: bool) -> _Effect | None:
     found = uses(instruction, arch)
     if found is None:
         return None
-    reads = writes = 0
+    if instruction.guard in ("!PT", "!UPT"):
+        return _Effect()
+    reads = writes = guard = 0
     for use in found:
         if use.file in FILES:
             registers = register_set(use.file, use.number, use.width)
             reads |= registers * use.reads
             writes |= registers * use.writes
-    return _Effect(reads, writes, 0 if instruction.guard else writes)
+            guard |= registers * (use.operand is None and use.file in ("P", "UP"))
+    if guard and not follow_guards:
+        return _Effect(reads | writes, writes)
+    return _Effect(reads, writes, guard, (instruction.guard or "").startswith("!"))
 
 
-def _pair_guards(instructions: Sequence[Instruction], effects: list[_Effect]) -> None:
-    """Where `@P0` writes a register and `@!P0` does later, the first kills it, unless it is read between."""
-    later: dict[str, int] = {}  # By guard: what it writes further on, with no read of the old value before.
-    for index in reversed(range(len(effects))):
-        guard, effect = instructions[index].guard, effects[index]
-        opposite = "" if not guard else guard[1:] if guard[0] == "!" else f"!{guard}"
-        for other in list(later):
-            name = other.lstrip("!")
-            if effect.writes & register_set(name[:-1], int(name[-1])):
-                del later[other]
-        effects[index] = effect._replace(kills=effect.kills | effect.writes & later.get(opposite, 0))
-        if guard and guard[-1].isdigit():
-            later[guard] = later.get(guard, 0) | effect.writes
-        for other in later.keys() - {opposite}:
-            later[other] &= ~effect.reads
+def _backwards(effects: Sequence[_Effect], alive: int) -> list[int]:
+    """From what is alive at a block's end: that, and then what is alive before each instruction, last first.
+
+    Within the block a value may be needed only when some predicate is true, or only when it is false.
+    """
+    sets = [alive]
+    only_when: dict[tuple[int, bool], int] = {}
+    for reads, writes, guard, negated, may_read in reversed(effects):
+        for condition in [condition for condition in only_when if condition[0] & writes]:
+            alive |= only_when.pop(condition)
+        if guard:
+            own, opposite = (guard, negated), (guard, not negated)
+            only_when[opposite] = only_when.get(opposite, 0) | alive & writes
+            only_when[own] = only_when.get(own, 0) & ~writes | reads | may_read
+            alive = alive & ~writes | guard
+        else:
+            only_when = {condition: needed & ~writes for condition, needed in only_when.items()}
+            alive = alive & ~writes | reads | may_read
+        sets.append(reduce(or_, only_when.values(), alive))
+    return sets
 
 
 def _settle(order: Sequence[int], update: Callable[[int], Iterable[int]]) -> None:
@@ -110,11 +125,15 @@ def _settle(order: Sequence[int], update: Callable[[int], Iterable[int]]) -> Non
 
 
 class _Analysis:
-    def __init__(self, blocks: Sequence[Block], arch: Arch, launched: bool) -> None:
+    def __init__(self, blocks: Sequence[Block], arch: Arch, launched: bool, follow_guards: bool) -> None:
         self.blocks = {block.start: block for block in blocks}
         self.unknown: list[Instruction] = []
         self.leaving: list[Instruction] = []
-        self.effects = {block.start: self._effects(block, arch) for block in blocks}
+        self.effects = {block.start: self._effects(block, arch, follow_guards) for block in blocks}
+        self.summaries = {
+            start: (_backwards(effects, 0)[-1], _backwards(effects, _ALL)[-1])
+            for start, effects in self.effects.items()
+        }
         self.predecessors: dict[int, list[int]] = defaultdict(list)
         for block in blocks:
             for successor in block.successors:
@@ -127,11 +146,10 @@ class _Analysis:
         self.returned = dict.fromkeys(self.blocks, 0)  # Alive once the block's function has returned.
         self.written = dict.fromkeys(self.blocks, 0)  # May hold a value at the block's start.
 
-    def _effects(self, block: Block, arch: Arch) -> list[_Effect]:
-        found = [_effect(instruction, arch) for instruction in block.instructions]
+    def _effects(self, block: Block, arch: Arch, follow_guards: bool) -> list[_Effect]:
+        found = [_effect(instruction, arch, follow_guards) for instruction in block.instructions]
         self.unknown += (i for i, effect in zip(block.instructions, found, strict=True) if effect is None)
         effects = [effect or _Effect() for effect in found]
-        _pair_guards(block.instructions, effects)
         if block.transfer and not block.complete:
             self.leaving.append(block.instructions[-1])
             call = block.transfer.kind == "call"
@@ -163,9 +181,8 @@ class _Analysis:
 
     def update_needed(self, start: int) -> Iterable[int]:
         needed, kept = self._at_end(self.blocks[start])
-        for effect in reversed(self.effects[start]):
-            needed = needed & ~effect.kills | effect.reads | effect.may_read
-            kept &= ~effect.kills
+        reads, survivors = self.summaries[start]
+        needed, kept = needed & survivors | reads, kept & survivors
         changed = (needed, kept) != (self.needed[start], self.kept[start])
         self.needed[start], self.kept[start] = needed, kept
         return self.predecessors[start] if changed else ()
@@ -208,14 +225,10 @@ class _Analysis:
     def _occupied(self, start: int) -> Iterator[tuple[int, int]]:
         block, effects = self.blocks[start], self.effects[start]
         needed, kept = self._at_end(block)
-        alive = needed | kept & self.returned[start]
-        across = []
-        for effect in reversed(effects):
-            across.append(alive | effect.may_read)
-            alive = alive & ~effect.kills | effect.reads | effect.may_read
+        _, *after = reversed(_backwards(effects, needed | kept & self.returned[start]))
         written = self.written[start]
-        for instruction, effect, alive in zip(block.instructions, effects, reversed(across), strict=True):
-            yield instruction.address, alive & written | effect.reads | effect.writes
+        for instruction, effect, alive in zip(block.instructions, effects, after, strict=True):
+            yield instruction.address, (alive | effect.may_read) & written | effect.reads | effect.writes
             written |= effect.writes
 
 
@@ -226,9 +239,12 @@ def _spread(sets: dict[int, int], passed: dict[int, int]) -> Iterator[int]:
             yield start
 
 
-def liveness(blocks: Sequence[Block], arch: Arch, *, launched: bool) -> Liveness:
-    """`launched` says that the first block starts a kernel, where no register holds a value yet."""
+def liveness(blocks: Sequence[Block], arch: Arch, *, launched: bool, follow_guards: bool = True) -> Liveness:
+    """`launched` says that the first block starts a kernel, where no register holds a value yet.
+
+    Without `follow_guards`, a guarded write never ends a value's life, as in `nvdisasm -plr`.
+    """
     if not blocks:
         return Liveness({}, [], [])
-    analysis = _Analysis(blocks, arch, launched)
+    analysis = _Analysis(blocks, arch, launched, follow_guards)
     return Liveness(analysis.run(), analysis.unknown, analysis.leaving)

@@ -5,6 +5,7 @@ cannot disturb them. docs/roles.md describes both files and how they are checked
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from warpglass.isa.roles.rules import Context, Slot, operand_kind, tables
 _NUMBERED = re.compile(r"(?<![\w.])(U?[RP]|B)(\d+)\b")
 _REGISTER = re.compile(r"(\w*\[)?(?<![\w.])(U?[RP]|B)(\d+)\b\|?((?:\.\w+)*)")
 _MISPRINTED = re.compile(r"INVALID|\?\?\?")
-_PAIRS = ("desc[", "cx[")  # Wherever they stand, these hold a 64-bit handle.
 _PREDICATES = 7
 _FILE_SIZES = {"R": 255, "UR": 255, "P": _PREDICATES, "UP": _PREDICATES, "B": 16}
 
@@ -45,7 +45,7 @@ class _Plan(NamedTuple):
 
     printed: list[Use]  # One for each numbered register of the text, in order; the numbers are still to come.
     fixed: list[Use]
-    hidden: list[tuple[Slot, int]]
+    hidden: list[Slot]
 
 
 def _predicate_set(index: int, slot: Slot, operands: tuple[str, ...]) -> list[Use]:
@@ -59,43 +59,37 @@ def _predicate_set(index: int, slot: Slot, operands: tuple[str, ...]) -> list[Us
     return [Use(index, file, n, 1, reads, slot.writes) for n in range(_PREDICATES) if chosen >> n & 1]
 
 
+def _printed(index: int, operand: str, slot: Slot, context: Context) -> Iterator[Use | None]:
+    """A use for each numbered register of an operand. One in brackets is part of an address, and only read."""
+    for bracket, file, _, suffixes in _REGISTER.findall(operand):
+        before = bracket.rstrip("[")
+        name = "handle" if before in ("desc", "cx") else "1" if operand_kind(operand) == "c" else slot.width
+        size = tables().width(name, context, [f":{tag}" for tag in (file, before, *suffixes.split(".")[1:])])
+        reads, writes = (True, False) if "[" in operand else (slot.reads, slot.writes)
+        yield None if size is None else Use(index, file, 0, size, reads, writes)
+
+
 @lru_cache(maxsize=1 << 15)
 def _plan(shape: str, word: int, sm: int) -> _Plan | None:
     instruction = Instruction(0, word, shape)
     operands = instruction.operands
     kinds = [operand_kind(operand) for operand in operands]
     names = [operand for operand, kind in zip(operands, kinds, strict=True) if kind == "name"]
-    context = Context((instruction.opcode, *instruction.modifiers, *names), operands, word, sm)
+    held = [f"{n}:{file}" for n, operand in enumerate(operands) for file, _ in _NUMBERED.findall(operand)]
+    context = Context((instruction.opcode, *instruction.modifiers, *names, *held), operands, word, sm)
     matched = None if _MISPRINTED.search(shape) else tables().match(instruction.opcode, kinds, context)
     if matched is None:
         return None
     slots, hidden = matched
-    plan = _Plan(
-        [Use(None, file, 0, 1, True, False) for file, _ in _NUMBERED.findall(instruction.guard or "")], [], []
-    )
+    guards = [Use(None, file, 0, 1, True, False) for file, _ in _NUMBERED.findall(instruction.guard or "")]
+    plan = _Plan(guards, [], hidden)
     for index, (operand, slot) in enumerate(zip(operands, slots, strict=True)):
         if kinds[index] in ("PR", "UPR"):
             plan.fixed.extend(_predicate_set(index, slot, operands))
-        for bracket, file, _, suffixes in _REGISTER.findall(operand):
-            tags = [f":{tag}" for tag in (file, bracket.rstrip("["), *suffixes.split(".")[1:])]
-            size = (
-                2
-                if bracket in _PAIRS
-                else 1
-                if kinds[index] == "c"
-                else tables().width(slot.width, context, tags)
-            )
-            if size is None:
+        for use in _printed(index, operand, slot, context):
+            if use is None:
                 return None
-            in_brackets = "[" in operand
-            plan.printed.append(
-                Use(index, file, 0, size, slot.reads or in_brackets, slot.writes and not in_brackets)
-            )
-    for slot in hidden:
-        size = tables().width(slot.width, context, [])
-        if size is None:
-            return None
-        plan.hidden.append((slot, size))
+            plan.printed.append(use)
     return plan
 
 
@@ -110,15 +104,10 @@ def uses(instruction: Instruction, arch: Arch) -> list[Use] | None:
     plan = _plan(_NUMBERED.sub(r"\g<1>0", text), instruction.word & tables().tested_bits, arch.sm)
     if plan is None:
         return None
-    found = [
-        Use(operand, file, int(number), size, reads, writes)
-        for (operand, file, _, size, reads, writes), (_, number) in zip(
-            plan.printed, _NUMBERED.findall(text), strict=True
-        )
-        if size
-    ]
-    for slot, size in plan.hidden:
+    printed = zip(plan.printed, _NUMBERED.findall(text), strict=True)
+    found = [Use(use.operand, use.file, int(number), *use[3:]) for use, (_, number) in printed]
+    for slot in plan.hidden:
         number = gather(instruction.word, slot.bits)
-        if size and number + 1 < 1 << width(slot.bits):
-            found.append(Use(None, slot.kinds, number, size, slot.reads, slot.writes))
+        if number + 1 < 1 << width(slot.bits):
+            found.append(Use(None, slot.kinds, number, int(slot.width), slot.reads, slot.writes))
     return found + plan.fixed

@@ -5,6 +5,7 @@ import operator
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +32,13 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
 }
-_FUNCTIONS: dict[str, Callable[..., int]] = {"min": min, "max": max, "ones": int.bit_count}
+_FUNCTIONS: dict[str, Callable[..., int | None]] = {
+    "min": min,
+    "max": max,
+    "ones": int.bit_count,
+    "at_most": lambda limit, value: value if value <= limit else None,
+}
+_BIT = re.compile(r"bit(\d+)=([01])")
 _SHAPE = re.compile(r"64x(\d+)x\d+|x(\d+)")
 
 
@@ -57,14 +64,14 @@ class Context(NamedTuple):
         """Tags must come in the order given, which tells F2F.F64.F32 from F2F.F32.F64."""
         remaining = iter(self.tags)
         for condition in conditions:
-            if condition.startswith("bit"):
-                holds = bool(self.word >> int(condition[3:]) & 1)
+            if bit := _BIT.fullmatch(condition):
+                holds = self.word >> int(bit[1]) & 1 == int(bit[2])
             elif condition.startswith("sm_"):
                 first, _, last = condition[3:].partition("..")
                 holds = int(first) <= self.sm <= int(last or first)
             else:
                 choices = condition.split("|")
-                holds = any(tag in choices for tag in remaining)
+                holds = any(fnmatchcase(tag, choice) for tag in remaining for choice in choices)
             if not holds:
                 return False
         return True
@@ -130,8 +137,8 @@ class Tables:
         for name, table in (("operands.txt", self.rules), ("widths.txt", self.widths)):
             for key, conditions, value in read_rows(name):
                 table[key].append((conditions, value))
-                for condition in conditions:
-                    self.tested_bits |= 1 << int(condition[3:]) if condition.startswith("bit") else 0
+                for bit in filter(None, map(_BIT.fullmatch, conditions)):
+                    self.tested_bits |= 1 << int(bit[1])
         self.sms = {parse_arch(name).sm for _, names in self.rules.pop("archs") for name in names.split()}
         self._parsed: dict[str, list[Rule]] = {}
 
@@ -167,7 +174,9 @@ class Tables:
                 return self._apply(_FUNCTIONS[name], arguments, context)
         raise ValueError(f"widths.txt: {ast.unparse(node)!r} is not a width")
 
-    def _apply(self, function: Callable[..., int], arguments: list[ast.expr], context: Context) -> int | None:
+    def _apply(
+        self, function: Callable[..., int | None], arguments: list[ast.expr], context: Context
+    ) -> int | None:
         values = [self._evaluate(argument, context) for argument in arguments]
         return None if None in values else function(*values)
 

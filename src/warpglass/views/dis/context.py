@@ -5,13 +5,12 @@ Every string here is safe to print. The work is for each branch target or table 
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warpglass.containers import elf
 from warpglass.containers.elf import Symbol
+from warpglass.isa._core import WORD_BYTES
 from warpglass.isa.decoding import targets
-from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.layout import Code
 from warpglass.program import constants, relocations
 from warpglass.program.attribute_layouts import annotations, jump_tables
@@ -36,7 +35,7 @@ class Context:
     """One kernel, with what its cubin records about it. A listing or raw words record nothing."""
 
     def __init__(
-        self, kernel: Kernel, lines: Lines | None, shared: Sequence[Constant], beside: Path | None
+        self, kernel: Kernel, lines: Lines | None, shared: Sequence[Constant], beside: str | None
     ) -> None:
         self.kernel, self.beside, self._shared = kernel, beside, shared
         self._cubin, self._function = cubin, function = kernel._cubin, kernel._function
@@ -118,7 +117,14 @@ class Context:
         base = self._cubin.parameter_base(self._function) if self._cubin and self._function else None
         launch = constants.launch_constants(self.kernel._arch.sm, base) if self._cubin else ()
         named = [*launch, *self.parameters, *self._shared]
-        return Code(self.words, self.start, self.labels, _by_offset(named), replace=self.relocated)
+        return Code(
+            self.words,
+            self.start,
+            self.labels,
+            {(c.bank, c.offset_bytes + 4): f"{c.name}.hi" for c in named if c.size_bytes == 8 and not c.bank},
+            replace=self.relocated,
+            constant_ranges=[(bank, start, start + size, name) for bank, start, size, name in named],
+        )
 
     def blocks(self) -> "list[Block]":
         from warpglass.program.flow import build_blocks
@@ -126,16 +132,7 @@ class Context:
         return build_blocks(self.kernel.instructions, self._relocated_targets | self.jump_tables, self.labels)
 
 
-def _by_offset(named: Sequence[Constant]) -> dict[tuple[int, int], str]:
-    names = {}
-    for bank, start, size, name in named:
-        for offset in range(4, min(size, 4096), 4):
-            names[bank, start + offset] = f"{name}.hi" if size == 8 else f"{name}+{offset:#x}"
-        names[bank, start] = name
-    return names
-
-
-def contexts(kernels: Sequence[Kernel], beside: Path | None, *, raw: bool) -> Iterator[Context]:
+def contexts(kernels: Sequence[Kernel], beside: str | None, *, raw: bool) -> Iterator[Context]:
     """For the kernels of one cubin. `raw` words may be a shader, whose constants are not a launch's."""
     cubin, sm = kernels[0]._cubin, kernels[0]._arch.sm
     if cubin:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 
 from warpglass.isa.layout import Address, Guard, Layout, Mnemonic, Operands, render
-from warpglass.program.flow import Block, reachable
+from warpglass.program.flow import Block
 from warpglass.views.dis.context import Context
 from warpglass.views.safe import printable
 
@@ -28,6 +28,12 @@ def _edges(block: Block) -> Iterator[tuple[int, str]]:
         yield block.stop, ""
 
 
+def _is_padding(block: Block) -> bool:
+    """The compiler ends code with a branch to itself and NOPs."""
+    idle = all(instruction.opcode == "NOP" for instruction in block.instructions)
+    return idle or (len(block.instructions) == 1 and block.successors == (block.start,))
+
+
 class GraphListing:
     opening = "digraph warpglass {\nnode [shape=box, fontname=Courier, fontsize=10];\n"
     separator = ""
@@ -47,9 +53,11 @@ class GraphListing:
         blocks = context.blocks()
         addresses = (instruction.address for instruction in kernel.instructions)
         lines = dict(zip(addresses, b"".join(chunks).decode().split("\n"), strict=False))
-        # Where every edge is known, what no edge reaches is padding.
-        if all(block.complete for block in blocks):
-            blocks = reachable(blocks, context.functions)
+        entered = {to for block in blocks for to in block.successors if to != block.start}.union(
+            context.functions
+        )
+        while blocks and blocks[-1].start not in entered and _is_padding(blocks[-1]):
+            blocks.pop()
         # Cubins are printed side by side on threads, so a counter would not give the same names each time.
         identity = ascii((kernel.source, kernel.name, kernel.arch, context.start)).encode() + context.words
         prefix = "k" + hashlib.sha256(identity).hexdigest()[:12]

@@ -64,18 +64,13 @@ class JsonListing:
             },
         }
         if self._live:
-            from warpglass.program.liveness import runs
+            from warpglass.program.liveness import names
             from warpglass.views.dis.live import analyse
 
             live = analyse(context)
             self.unknown_roles += (instruction.opcode for instruction in live.unknown if instruction.known)
             record["live_is_exact"] = not (live.unknown or live.leaving)
-            optional["live"] = {
-                address: [
-                    f"{file}{n}" for file, first, last in runs(registers) for n in range(first, last + 1)
-                ]
-                for address, registers in live.occupied.items()
-            }
+            optional["live"] = {address: names(registers) for address, registers in live.occupied.items()}
         extras: dict[int, str] = {}
         for key, values in optional.items():
             for address, value in values.items():

@@ -6,7 +6,6 @@ The paths come from the file, so only regular files with a source suffix and a m
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 
 from warpglass.containers.image import base_name
 
@@ -20,12 +19,14 @@ _KEYWORDS = _QUALIFIERS | {"char", "double", "int", "long", "short", "signed", "
 
 
 @lru_cache(maxsize=64)
-def source_lines(path: str, beside: Path | None) -> Sequence[str]:
+def source_lines(path: str, beside: str | None) -> Sequence[str]:
     """The file at the recorded path, or else one of that name `beside` the binary, or else no lines."""
     if not _SUFFIX.search(path) or path.replace("\\", "/").startswith("//"):  # On Windows, another machine.
         return ()
+    from pathlib import Path  # Most cubins have no line table, and this import takes 5 ms.
+
     recorded = [Path(path)] if Path(path).is_absolute() else []
-    nearby = [beside / path, beside / base_name(path)] if beside else []
+    nearby = [] if beside is None else [Path(beside, path), Path(beside, base_name(path))]
     for candidate in recorded + nearby:
         try:
             if candidate.is_file() and candidate.stat().st_size <= _LARGEST_BYTES:

@@ -41,7 +41,7 @@ stall  cycles before this warp may issue again; y lets another warp go first
 sets   w2 holds scoreboard 2 until the result is written, r2 until the sources are read
 reuse  source slots, a to d, that stay in the reuse cache
 """
-_LIVE_LEGEND = "R P UR UP   how many registers of each file are occupied; on the right, which\n"
+_LIVE_LEGEND = "R..UP  how many registers of each file are live; on the right, which\n"
 
 Paint = Callable[[str, str], str]
 
@@ -98,6 +98,12 @@ def _place(location: Location) -> str:
     return f"{printable(base_name(location.file))}:{location.line}"
 
 
+def _extra_remarks(context: Context) -> Iterable[tuple[int, str]]:
+    yield from context.remarks.items()
+    for address, table in context.jump_tables.items():
+        yield address, "to " + " ".join(context.labels.get(target, hex(target)) for target in table)
+
+
 class TextListing:
     """`unknown_roles` collects the opcodes that live registers could not account for."""
 
@@ -116,26 +122,24 @@ class TextListing:
     def _kernel(self, context: Context, write: Callable[[bytes], object]) -> int:
         facts = list(self._facts(context))
         before, remarks = self._source(context)
-        remarks |= {a: f"{remarks.get(a, '')}  {text}".lstrip() for a, text in context.remarks.items()}
-        for address, table in context.jump_tables.items():
-            places = " ".join(context.labels.get(target, hex(target)) for target in table)
-            remarks[address] = f"{remarks.get(address, '')}  to {places}".lstrip()
-        notes = [remarks]
+        counts: dict[int, str] = {}
         if self._live:
             from warpglass.views.dis.live import live_columns
 
             live = live_columns(context)
-            notes = [live.names, live.counts]
+            remarks, counts = live.names, live.counts
             facts += live.facts
             self.unknown_roles += live.unknown_opcodes
+        for address, text in _extra_remarks(context):
+            remarks[address] = f"{remarks.get(address, '')}  {text}".lstrip()
         callees = set(context.functions)
         for address, label in context.labels.items():
-            if address != context.start or address not in callees or label.startswith(".L"):
+            if address != context.start or label.startswith(".L"):  # The title names the kernel.
                 gap = "\n" * (address in callees and address != context.start)
                 before[address] = f"{gap}{self._paint(f'{label}:', _LABEL)}\n{before.get(address, '')}"
 
         digits = max(4, len(f"{context.start + max(len(context.words) - WORD_BYTES, 0):x}"))
-        heading = f"  {'addr':{digits}}  wait    stall  sets  reuse" + "  R  P UR UP" * self._live
+        heading = f"  {'addr':{digits}}  wait    stall  sets  reuse" + "   R  P UR UP" * self._live
         title = printable(context.kernel.demangled_name)
         lines = [
             "",
@@ -143,8 +147,8 @@ class TextListing:
             *(f"  {self._paint(f'{key:10}', _DIM)}  {value}" for key, value in facts),
         ]
         header = "\n".join([*lines, "", self._paint(heading, _DIM), ""])
-        code = context.code._replace(before=before, notes=notes)
-        layout = _layout(self._color, digits, bool(notes[_REMARK]), self._live)
+        code = context.code._replace(before=before, notes=[remarks, counts])
+        layout = _layout(self._color, digits, bool(remarks), self._live)
         return render([header, code], context.kernel._arch, layout, write)
 
     def _facts(self, context: Context) -> Iterable[tuple[str, str]]:
