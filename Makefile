@@ -11,7 +11,7 @@ PINNED := nvidia-curand==10.4.5.76 nvidia-cublas==13.11.0.59 nvidia-nvjpeg==13.3
 ISA := src/warpglass/isa
 PACKED := $(ISA)/packed/volta.bin
 SOURCES := setup.py $(wildcard $(ISA)/*.pxd $(ISA)/_[a-z]*.py $(ISA)/encodings/* $(ISA)/encodings/*/*) \
-	$(ISA)/model.py $(ISA)/tablefile.py $(ISA)/pack.py
+	$(ISA)/model.py $(ISA)/tablefile.py $(ISA)/fuse.py $(ISA)/pack.py
 
 .PHONY: demo build test lint bench tables accuracy dist clean
 .NOTPARALLEL:

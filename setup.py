@@ -24,7 +24,10 @@ DIRECTIVES = {
 
 def pack_tables(path):
     """Pack, if the tables or the code that reads them changed."""
-    sources = [*ISA.glob("encodings/**/*"), *(ISA / f"{name}.py" for name in ("model", "tablefile", "pack"))]
+    sources = [
+        *ISA.glob("encodings/**/*"),
+        *(ISA / f"{name}.py" for name in ("model", "tablefile", "fuse", "pack")),
+    ]
     if path.exists() and path.stat().st_mtime > max(source.stat().st_mtime for source in sources):
         return
     # The package's own __init__ may need what a build lacks: the dependencies, and the core itself.

@@ -1,5 +1,6 @@
 """The compiled core gives the reference decoder's answers, and refuses tables that are not sound."""
 
+import math
 import random
 import struct
 
@@ -8,7 +9,7 @@ import toy_tables
 from toy_tables import ARCH, FORMS, code, word
 
 from warpglass.isa import _core, decoding, model, tablefile
-from warpglass.isa.model import Field, Form, Part
+from warpglass.isa.model import Field, Form, Part, Selector
 from warpglass.isa.pack import pack
 
 ADDRESS = 0x1230
@@ -56,6 +57,31 @@ def test_every_feature_of_the_model(toy, form):
     assert_agrees(model.Table(FORMS), ARCH, words + [value ^ 1 << rng.randrange(128) for value in words])
 
 
+def random_part(rng):
+    selectors = []
+    for _ in range(rng.randrange(3)):
+        start, size = rng.randrange(12, 116), rng.choice([1, 1, 2, 12])
+        classes = ((0,), (1, 2)) if size > 2 or rng.random() < 0.2 else ()
+        selectors.append(Selector(((start, start + size),), classes))
+    texts = rng.sample(
+        ["", ".A", ",", ",<r>", ",-|<r>|.LONG_SUFFIX", "[<r>+<i>]", ", x", ",<i>"], rng.randint(1, 3)
+    )
+    count = math.prod(selector.choices for selector in selectors)
+    return Part(tuple(selectors), tuple(rng.choice([*texts * 9, None]) for _ in range(count)))
+
+
+def test_parts_mean_the_same_once_fused(monkeypatch):
+    rng = random.Random(5)
+    fields = ("r", Field("R", ((16, 24),))), ("i", Field("signed", ((40, 72),)))
+    forms = [
+        Form("X", toy_tables.KEY_MASK, key, fields, (Part((), ("X",)), *(random_part(rng) for _ in range(6))))
+        for key in range(300)
+    ]
+    packed = decoding.Packed(pack([ARCH], {form: {ARCH.sm} for form in forms}))
+    monkeypatch.setattr(decoding, "_packed", lambda: packed)
+    assert_agrees(model.Table(forms), ARCH, [random_word(form, rng) for form in forms for _ in range(12)])
+
+
 @pytest.mark.parametrize(("number", "kind"), list(enumerate(model.FLOAT_LAYOUTS)))
 def test_floats_at_every_exponent(toy, number, kind):
     rng = random.Random(3)
@@ -77,7 +103,7 @@ def test_doubles_around_powers_of_ten(toy):
 
 
 def test_cut_tables_are_refused(toy_blob):
-    for size in (0, 3, 55, 56, 1000, len(toy_blob) - 8):
+    for size in (0, 3, 63, 64, 1000, len(toy_blob) - 8):
         with pytest.raises(ValueError, match=r"not packed tables|cut short"):
             _core.Tables(toy_blob[:size])
 
@@ -85,7 +111,7 @@ def test_cut_tables_are_refused(toy_blob):
 def test_damaged_tables_are_refused_or_run_within_bounds(toy_blob):
     rng = random.Random(4)
     data = code(*(random_word(form, rng) for form in FORMS for _ in range(10)))
-    index_end = 56 + 4 * 8193
+    index_end = 64 + 4 * 8193
     refused = 0
     for _ in range(1500):
         blob = bytearray(toy_blob)

@@ -4,7 +4,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 cdef enum:
-    MAGIC = 0x31504757  # "WGP1"
+    MAGIC = 0x32504757  # "WGP2"
     KEYS = 8192  # values of model.KEY_BITS
     LONGEST_TEXT = 1920
     TEXT_ROOM = 2048  # bytes that printing one instruction may touch
@@ -18,6 +18,7 @@ cdef enum:  # the sections
     FORMS
     FORM_PARTS  # positions in PARTS
     PARTS
+    SUMMANDS
     TEMPLATES  # positions in STEPS; 0 is illegal
     STEPS
     SELECTORS
@@ -33,7 +34,7 @@ cdef enum Kind:
 
 cdef struct Header:
     uint32_t magic
-    uint32_t sizes[13]  # in bytes; each section is padded to a multiple of 8
+    uint32_t sizes[15]  # in bytes; each section is padded to a multiple of 8; the last is unused
 
 cdef struct Run:  # adds (bits of one half of the word) * scale to a number
     uint64_t mask
@@ -45,11 +46,13 @@ cdef struct Form:
     uint64_t value[2]
     uint32_t first_part, stop_part, opcode, has_target
 
-cdef struct Part:  # its index is the sum of two inline runs, further runs, and its selectors' members
+cdef struct Term:  # adds the summand that a short run of the word chooses
+    uint32_t first_summand
+    uint8_t half, shift, mask, unused
+
+cdef struct Part:  # its index is the sum of its terms and, where those are too few, of runs and selectors
+    Term terms[3]
     uint32_t first_template, templates
-    uint32_t start[2]
-    uint32_t mask[2]
-    uint32_t scale[2]
     uint32_t first_run, stop_run, first_selector, stop_selector
 
 cdef struct Selector:
@@ -62,11 +65,12 @@ cdef struct Name:
     char text[7]
     uint8_t length
 
-cdef struct Step:  # literal text, a name chosen by one short run, and a field where `field` is not 0
+cdef struct Step:  # literal text, a name chosen by one short run, a field where `field` is not 0, a suffix
     char text[16]
+    Name suffix
     uint32_t first_name, field
-    uint8_t length, start, mask, comma, last
-    uint8_t unused[3]
+    uint8_t length, half, shift, mask, comma, last
+    uint8_t unused[2]
 
 cdef struct Field:
     uint64_t invert, add, sign
@@ -78,6 +82,7 @@ cdef struct Arrays:
     const Form* forms
     const uint32_t* form_parts
     const Part* parts
+    const uint32_t* summands
     const uint32_t* templates
     const Step* steps
     const Selector* selectors
@@ -93,7 +98,7 @@ cdef struct Target:  # the pc-relative field of a text, where `stop` is not 0
 cdef class Tables:
     cdef bytes blob
     cdef Arrays arrays
-    cdef size_t counts[13]
+    cdef size_t counts[14]
     cdef readonly str catalog
 
     cdef const char* _take(self, size_t* at, int section, size_t item_bytes) except NULL
@@ -111,6 +116,7 @@ cdef class Words:
     cdef size_t count
 
 cdef uint64_t _gather(const Arrays* arrays, uint32_t first, uint32_t stop, const uint64_t* word) noexcept nogil
+cdef uint32_t _term(const uint32_t* summands, const Term* term, const uint64_t* word) noexcept nogil
 cdef uint64_t _choose(const Arrays* arrays, const Selector* selector, const uint64_t* word) noexcept nogil
 cdef const Form* _form(const Arrays* arrays, const uint64_t* word) noexcept nogil
 cdef char* _put_field(

@@ -26,6 +26,7 @@ class Tables:
         arrays.forms = cython.cast("Form*", self._take(here, FORMS, cython.sizeof(Form)))
         arrays.form_parts = cython.cast("uint32_t*", self._take(here, FORM_PARTS, 4))
         arrays.parts = cython.cast("Part*", self._take(here, PARTS, cython.sizeof(Part)))
+        arrays.summands = cython.cast("uint32_t*", self._take(here, SUMMANDS, 4))
         arrays.templates = cython.cast("uint32_t*", self._take(here, TEMPLATES, 4))
         arrays.steps = cython.cast("Step*", self._take(here, STEPS, cython.sizeof(Step)))
         arrays.selectors = cython.cast("Selector*", self._take(here, SELECTORS, cython.sizeof(Selector)))
@@ -61,6 +62,7 @@ class Tables:
 
     def _sound(self):
         at: cython.size_t
+        number: cython.int
         a: Arrays = self.arrays
         counts: cython.pointer[cython.size_t] = self.counts
         sound: cython.bint = (
@@ -78,12 +80,16 @@ class Tables:
             sound &= self._within(part.first_template, part.first_template + part.templates, TEMPLATES)
             sound &= self._within(part.first_run, part.stop_run, RUNS)
             sound &= self._within(part.first_selector, part.stop_selector, SELECTORS)
-            sound &= part.start[0] < 128 and part.start[1] < 128
+            for number in range(3):
+                term: cython.pointer[cython.const[Term]] = part.terms + number
+                sound &= self._within(term.first_summand, term.first_summand + term.mask + 1, SUMMANDS)
+                sound &= term.half <= 1 and term.shift < 64
         for at in range(counts[STEPS]):
             step = cython.address(a.steps[at])
             sound &= self._within(step.first_name, step.first_name + step.mask + 1, NAMES)
             sound &= step.first_name < counts[NAMES] and step.field < counts[FIELDS]
-            sound &= step.length <= 16 and step.start < 128 and step.comma <= 1
+            sound &= step.length <= 16 and step.suffix.length <= 7
+            sound &= step.half <= 1 and step.shift < 64 and step.comma <= 1
         for at in range(counts[SELECTORS]):
             selector = cython.address(a.selectors[at])
             sound &= self._within(selector.first_run, selector.stop_run, RUNS)
@@ -107,6 +113,10 @@ def _gather(arrays, first, stop, word):
         run = arrays.runs + at
         value += (word[run.start >> 6] >> (run.start & 63) & run.mask) * run.scale
     return value
+
+
+def _term(summands, term, word):
+    return summands[term.first_summand + (word[term.half] >> term.shift & term.mask)]
 
 
 def _choose(arrays, selector, word):
@@ -169,12 +179,12 @@ def put_text(text, arrays, word, address, target):
         return -1
     a: Arrays = arrays[0]  # a copy stays in registers, since the text cannot alias it
     out: cython.p_char = text
-    later: cython.size_t = 0  # whether an operand has been printed
+    later: cython.size_t = 0  # whether a step with `comma` has been printed
     separators: cython.p_const_char = b"  , "
     for at in range(form.first_part, form.stop_part):
         part = a.parts + a.form_parts[at]
-        index = (word[part.start[0] >> 6] >> (part.start[0] & 63) & part.mask[0]) * part.scale[0]
-        index += (word[part.start[1] >> 6] >> (part.start[1] & 63) & part.mask[1]) * part.scale[1]
+        index = _term(a.summands, part.terms, word) + _term(a.summands, part.terms + 1, word)
+        index += _term(a.summands, part.terms + 2, word)
         if part.stop_run | part.stop_selector:
             index += _gather(arrays, part.first_run, part.stop_run, word)
             for extra in range(part.first_selector, part.stop_selector):
@@ -182,15 +192,16 @@ def put_text(text, arrays, word, address, target):
         if index >= part.templates or not a.templates[part.first_template + index]:
             return -1
         step: cython.pointer[cython.const[Step]] = a.steps + a.templates[part.first_template + index]
-        memcpy(out, separators + 2 * later, 2)
-        out += step.comma << later
-        later |= step.comma
+        if step.comma:
+            memcpy(out, separators + 2 * later, 2)
+            out += 1 + later
+            later = 1
         while True:
             if out > text + LONGEST_TEXT:
                 return -1
             memcpy(out, step.text, 16)
             out += step.length
-            name = a.names + step.first_name + (word[step.start >> 6] >> (step.start & 63) & step.mask)
+            name = a.names + step.first_name + (word[step.half] >> step.shift & step.mask)
             memcpy(out, name, 8)
             out += name.length
             if step.field:
@@ -198,6 +209,8 @@ def put_text(text, arrays, word, address, target):
                 out = _put_field(out, arrays, a.fields + step.field, word, address, target)
                 if a.fields[step.field].kind == TARGET:
                     target.start, target.stop = start - text, out - text
+            memcpy(out, cython.address(step.suffix), 8)
+            out += step.suffix.length
             if step.last:
                 break
             step += 1

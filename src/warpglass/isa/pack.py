@@ -12,10 +12,10 @@ from itertools import accumulate
 from pathlib import Path
 
 from warpglass.gpus.archs import Arch
-from warpglass.isa import model, tablefile
+from warpglass.isa import fuse, model, tablefile
 from warpglass.isa.model import Bits, Field, Form, Part, Selector
 
-_MAGIC = b"WGP1"
+_MAGIC = b"WGP2"
 _KEYS = 1 << model.width(model.KEY_BITS)
 _ALL_64 = (1 << 64) - 1
 _NAMED, _FLOAT = 0, 4
@@ -76,21 +76,36 @@ class _Packer:
     def __init__(self) -> None:
         self.key_starts, self.candidates = _Pool("I"), _Pool("I")
         self.forms, self.form_parts = _Pool("4Q4I"), _Pool("I")
-        self.parts, self.templates, self.steps = _Pool("12I"), _Pool("I"), _Pool("16s2I5B3x")
+        self.parts, self.templates, self.steps = (
+            _Pool("I3Bx" * fuse.TERMS + "6I"),
+            _Pool("I"),
+            _Pool("16s7sB2I6B2x"),
+        )
+        self.summands = _Pool("I")
         self.selectors, self.members = _Pool("4I"), _Pool("2Q")
         self.fields, self.runs, self.names = _Pool("3Q8I"), _Pool("3Q"), _Pool("7sB")
         # Position 0 means no name, no field and an illegal template. No real step has this text.
         self.names.add_one(b"", 0)
         self.fields.add_one(*[0] * 11)
-        self.steps.add_one(b"illegal", 0, 0, 0, 0, 0, 0, 1)
+        self.steps.add_one(b"illegal", b"", *[0] * 8, 1)
         self.field = cache(self._field)
         self.template = cache(self._template)
         self.part = cache(self._part)
+        self.term = cache(self._term)
+        self.index = cache(self._index)
         self.summary = cache(self._summary)
 
     def sections(self) -> list[bytes]:
-        pools = [self.key_starts, self.candidates, self.forms, self.form_parts, self.parts, self.templates]
-        pools += [self.steps, self.selectors, self.members, self.fields, self.runs, self.names]
+        pools = [self.key_starts, self.candidates, self.forms, self.form_parts, self.parts, self.summands]
+        pools += [
+            self.templates,
+            self.steps,
+            self.selectors,
+            self.members,
+            self.fields,
+            self.runs,
+            self.names,
+        ]
         return [bytes(pool.data) for pool in pools]
 
     def _names(self, field: Field) -> tuple[int, int] | None:
@@ -126,20 +141,23 @@ class _Packer:
         return 0, position, 0, 0
 
     def _template(self, template: str, fields: tuple[Field, ...]) -> int:
-        comma = template.startswith(",")
+        comma = template.startswith(fuse.OPERAND)
         literals = model.split_template(template[comma:])[::2]
-        steps: list[tuple[bytes, tuple[int, int, int, int]]] = []
-        for literal, field in zip(literals, [*fields, None], strict=True):
-            text = literal.encode("ascii")
+        *heads, tail = (literal.encode("ascii") for literal in literals)
+        suffix = tail if fields and len(tail) <= _NAME_BYTES else b""
+        pairs: list[tuple[bytes, Field | None]] = list(zip(heads, fields, strict=True))
+        steps = []
+        for text, field in pairs if fields and suffix == tail else [*pairs, (tail, None)]:
             while len(text) > _STEP_TEXT_BYTES:
                 steps.append((text[:_STEP_TEXT_BYTES], (0, 0, 0, 0)))
                 text = text[_STEP_TEXT_BYTES:]
-            if text or field or not steps:
-                steps.append((text, self.field(field) if field else (0, 0, 0, 0)))
-        return self.steps.add(
-            (text, name, position, len(text), start, mask, comma and at == 1, at == len(steps))
-            for at, (text, (name, position, start, mask)) in enumerate(steps, 1)
-        )[0]
+            steps.append((text, self.field(field) if field else (0, 0, 0, 0)))
+        records = []
+        for at, (text, (name, position, start, mask)) in enumerate(steps, 1):
+            end = suffix if at == len(steps) else b""
+            flags = comma and at == 1, at == len(steps)
+            records.append((text, end, len(end), name, position, len(text), *divmod(start, 64), mask, *flags))
+        return self.steps.add(records)[0]
 
     def _selector(self, selector: Selector, scale: int) -> tuple[int, int, int, int]:
         indices: dict[int, int] = {}
@@ -162,22 +180,31 @@ class _Packer:
             if template is not None
         }
         first, stop = self.templates.add_positions(steps.get(t, 0) for t in part.templates)  # type: ignore[arg-type]
-        runs: list[_Run] = []
-        selectors, scale = [], 1
-        for selector in part.selectors:
-            if selector.classes:
-                selectors.append(self._selector(selector, scale))
-            else:
-                runs += _runs(selector.bits, scale)
-            scale *= selector.choices
-        masks, scales, starts = zip(*[*runs, (0, 0, 0), (0, 0, 0)][:2], strict=True)
-        rest = *self.runs.add(runs[2:]), *self.selectors.add(selectors)
-        return self.parts.add_one(first, stop - first, *starts, *masks, *scales, *rest)
+        index, rest = self.index(part.selectors)
+        return self.parts.add_one(*index, first, stop - first, *rest)
+
+    def _term(self, selectors: tuple[fuse.Scaled, ...]) -> tuple[int, int, int, int]:
+        """One lookup for scaled selectors that lie within a short run."""
+        bits = [bit for selector, _ in selectors for bit in model.positions(selector.bits)]
+        start, count = min(bits, default=0), 1 << max(bits) + 1 - min(bits) if bits else 1
+        summands = (sum(s.choose(raw << start) * scale for s, scale in selectors) for raw in range(count))
+        return self.summands.add_positions(summands)[0], start // 64, start % 64, count - 1
+
+    def _index(self, selectors: tuple[Selector, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """A part's terms, and the ranges of runs and selectors for what they leave."""
+        groups, left = fuse.index_of(selectors)
+        groups += ((),) * (fuse.TERMS - len(groups))
+        runs = [
+            run for selector, scale in left if not selector.classes for run in _runs(selector.bits, scale)
+        ]
+        classed = [self._selector(selector, scale) for selector, scale in left if selector.classes]
+        terms = tuple(number for group in groups for number in self.term(group))
+        return terms, (*self.runs.add(runs), *self.selectors.add(classed))
 
     def form(self, form: Form, opcode: int) -> int:
         fields = dict(form.fields)
         parts, longest = [], 0
-        for part in form.parts:
+        for part in fuse.fused(form.parts):
             names, length = self.summary(part)
             parts.append(self.part(part, tuple(fields[name] for name in names)))
             longest += length
@@ -214,7 +241,7 @@ def pack(archs: Sequence[Arch], forms: Mapping[Form, set[int]]) -> bytes:
     }
     catalog = " ".join(opcodes) + "\n" + " ".join(f"{arch}={tables[arch.sm]}" for arch in sorted(archs))
     sections = [*packer.sections(), catalog.encode("ascii")]
-    header = _MAGIC + struct.pack(f"<{len(sections)}I", *map(len, sections))
+    header = _MAGIC + struct.pack(f"<{len(sections)}I4x", *map(len, sections))
     return header + b"".join(section + bytes(-len(section) % 8) for section in sections)
 
 
