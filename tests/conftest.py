@@ -7,6 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from warpglass.cli.status import status_of
+from warpglass.errors import Error
+from warpglass.solver.vendor import find_tool
 
 _MODULES = {"warpglass": "main", "warpglass-cuobjdump": "cuobjdump", "warpglass-nvdisasm": "nvdisasm"}
 
@@ -40,3 +42,12 @@ def program(monkeypatch):
         return Outcome(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
     return run
+
+
+@pytest.fixture
+def nvdisasm():
+    """For live comparisons. The recorded cases need none of NVIDIA's tools."""
+    try:
+        return find_tool("nvdisasm")
+    except Error as error:
+        pytest.skip(str(error))
