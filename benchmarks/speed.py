@@ -105,12 +105,15 @@ def side_by_side(path: Path, least_ratio: int) -> Iterator[Figure]:
         }
         for name, command in commands.items():
             ours = time_command(command, output)
-            ratio = vendor.wall_seconds / ours.wall_seconds
             if name == "warpglass dis":  # It also finds the cubins that cuobjdump passes over.
                 printed = sum(map(len, functions(path))) // WORD_BYTES
             elif (printed := count_instructions(output)) != count:
                 sys.exit(f"{name} printed {printed:,} instructions of {path.name}, not {count:,}")
+            ratio = vendor.wall_seconds / ours.wall_seconds
             detail = f"{ours}  {printed:,} instructions  {ratio:.1f} times as fast"
+            if printed != count:
+                ratio *= printed / count
+                detail += f", or {ratio:.1f} for each instruction"
             yield Figure(f"{path.name}: {name}", detail, f"{least_ratio} times", ratio >= least_ratio)
 
 
