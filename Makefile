@@ -65,6 +65,6 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
 	@touch $@ $(VENV)/.runtime
 
-$(LIBRARIES)/.fetched: | $(BIN)/python
+$(LIBRARIES)/.fetched: Makefile | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(LIBRARIES) $(PINNED)
 	@touch $@
