@@ -36,6 +36,7 @@ BUILDS = {
     "lineinfo": (["-lineinfo"], ["-lineinfo"]),
     "debug": (["-G"], ["-g", "--dont-merge-basicblocks", "--return-at-end"]),
     "rdc": (["-rdc=true"], ["-c"]),
+    "linked": (["-rdc=true", "-lineinfo"], ["-c", "-lineinfo"]),
 }
 """Flags for nvcc and for ptxas."""
 FLAGS = (
@@ -61,6 +62,7 @@ RECORDED = {
     "tour.plain.sm_90a.old": ("", "-json"),
     "features.plain.sm_100.old": ("", "-json"),
     "features.rdc.sm_86": ("", "-cfg"),
+    "features.linked.sm_90a": ("-gi", "-json -g"),
     "features.debug.sm_90a": ("-gi", "-json -g"),
 }
 _LARGEST_SAMPLE_BYTES = 1 << 20
@@ -83,6 +85,10 @@ def build(name: str, old_ptxas: Path | None) -> bytes:
         ptx.write_text(re.sub(r"\.version \S+", ".version 8.8", text) if old else text)
         ptxas = [old_ptxas if old else find_tool("ptxas"), "-w", "-arch", arch, *for_ptxas]
         subprocess.run([*ptxas, "in.ptx", "-o", "out.cubin"], cwd=folder, check=True)
+        if kind == "linked":
+            (Path(folder) / "out.cubin").rename(Path(folder) / "in.cubin")
+            nvlink = [find_tool("nvlink"), "-w", "-arch", arch, "in.cubin", "-o", "out.cubin"]
+            subprocess.run(nvlink, cwd=folder, check=True, capture_output=True)
         return (
             (Path(folder) / "out.cubin")
             .read_bytes()
@@ -168,7 +174,10 @@ def compare(
             got = ours(folder / "input", arguments)
             wanted, found = (Counter(_INSTRUCTION.findall(text)) for text in (expected, got))
             tally.update(
-                outputs=1, same=got == expected, lines=wanted.total(), same_lines=(wanted & found).total()
+                outputs=1,
+                same=int(got == expected),
+                lines=wanted.total(),
+                same_lines=(wanted & found).total(),
             )
             if got != expected and tally["outputs"] - tally["same"] <= options.show:
                 show(f"== {name} {flags}", expected, got)

@@ -27,14 +27,14 @@ def test_every_label_has_nvdisasms_number_and_address(case):
         assert {at: name for at, name in labels.names(each).items() if name.startswith(".L")} == expected
 
 
-def test_used_labels_are_those_that_instructions_name():
-    data, listing = recorded("tour.rdc.sm_100")
-    cubin = Cubin(data)
-    choose = function(cubin, "choose")
-    operands = [line for line in code_section(listing, "choose").splitlines() if line.endswith(";")]
-    expected = {"choose", *re.findall(r"\.L_x_\d+", "".join(operands))}
-    labels = Labels(cubin)
-    assert set(labels.used(choose).values()) == expected < set(labels.names(choose).values())
+def test_attributes_are_numbered_in_their_own_order_whatever_else_a_function_owns():
+    data = recorded("tour.plain.sm_86")[0]
+    cubin, changed = Cubin(data), bytearray(data)
+    last, early = cubin.functions[-1], cubin.section(".note.nv.cuinfo")
+    struct.pack_into(
+        "<I", changed, cubin.header.sections_offset + 64 * early.number + 44, last.section.number
+    )
+    assert Labels(Cubin(bytes(changed))).names(last) == Labels(cubin).names(last)
 
 
 def test_a_jump_table_keeps_its_order():

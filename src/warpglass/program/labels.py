@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from warpglass.containers import elf
-from warpglass.containers.cubin import Cubin, Function
+from warpglass.containers.cubin import SHT_CUDA_INFO, Cubin, Function
 from warpglass.containers.elf import Section, Symbol
 from warpglass.isa.decoding import targets
 from warpglass.isa.instruction import WORD_BYTES
@@ -32,9 +32,9 @@ def _is_place(section: Section, address: int) -> bool:
 class Labels:
     """The names in the code of `functions`: all of the cubin's by default.
 
-    Giving one function is quicker, and numbers its labels from 0 as `nvdisasm -fun` does.
+    Giving one function numbers its labels from 0, as `nvdisasm -fun` does.
     `name` spells a symbol; by default it is as the file has it, and not yet safe to print.
-    Without `data`, step 3 is left out, as it is in nvdisasm's graphs.
+    Without `data`, step 3 is left out, as in nvdisasm's graphs; the work is then that of `functions` alone.
     """
 
     def __init__(
@@ -60,11 +60,9 @@ class Labels:
             self._name_relocated(function.section)
         for function in chosen:
             self._name_targets(function)
-        for table in cubin.sections if data else ():
-            if table.type in (elf.SHT_REL, elf.SHT_RELA) and table.info < len(cubin.sections):
-                section = cubin.sections[table.info]
-                if not section.flags & elf.SHF_EXECINSTR and table is self._first_table(section):
-                    self._name_relocated(section)
+        for section in cubin.sections if data else ():
+            if not section.flags & elf.SHF_EXECINSTR:
+                self._name_relocated(section)
         for function in sorted(chosen, key=self._attribute_order):
             for attribute in cubin.attributes(function):
                 for address in code_offsets(attribute):
@@ -73,15 +71,11 @@ class Labels:
             for _, addresses in self.symbolic_tables(function).values():
                 for address in addresses:
                     self._spend(function.section, address)
-        for symbol in cubin.symbols:
-            if symbol.type == elf.STT_FUNC and symbol.section in self._names:
-                self._spend(cubin.sections[symbol.section], symbol.value + symbol.size)
-
-    def _first_table(self, section: Section) -> Section:
-        return next(s for s in self._cubin.attached(section) if s.type in (elf.SHT_REL, elf.SHT_RELA))
+        for symbol in sorted(symbol for function in chosen for symbol in self.symbols(function)):
+            self._spend(cubin.sections[symbol.section], symbol.value + symbol.size)
 
     def _attribute_order(self, function: Function) -> int:
-        return min((section.number for section in self._cubin.attached(function.section)), default=0)
+        return next((s.number for s in self._cubin.attached(function.section) if s.type == SHT_CUDA_INFO), 0)
 
     def _name(self, section: Section, address: int) -> None:
         if address not in self._names[section.number] and _is_place(section, address):
@@ -140,17 +134,6 @@ class Labels:
     def names(self, function: Function) -> dict[int, str]:
         """By address, every name that nvdisasm prints. The end of the code is an address too."""
         return self._names[function.section.number]
-
-    def used(self, function: Function) -> dict[int, str]:
-        """The names that matter to a reader: symbols, and what the function's instructions refer to."""
-        names = self.names(function)
-        wanted = {*self.targets(function).values(), *(symbol.value for symbol in self.symbols(function))}
-        wanted.update(*self.jump_tables(function).values())
-        for relocation in self._cubin.relocations(function.section):
-            kind = relocations.kind_of(relocation, in_code=True)
-            if kind and relocation.symbol.section == function.section.number:
-                wanted.add(relocation.symbol.value + relocations.addend(function.section, relocation, kind))
-        return {address: names[address] for address in sorted(wanted) if address in names}
 
     def past(self, symbol: Symbol, offset: int) -> str | None:
         """The name of the place `offset` bytes past a symbol, if that is a named place in code."""

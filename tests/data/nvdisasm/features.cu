@@ -54,3 +54,19 @@ __global__ void waits(int *out) {
 }
 
 __global__ void nothing() {}
+
+// Two kernels that start and end on one line, and one inlined line that is reached through two calls.
+__device__ __forceinline__ int mix(int x) { return x * x ^ x >> 3; }
+template <typename T> __global__ void one_line(T *out) { out[0] = out[1] + 1; }
+template __global__ void one_line<int>(int *);
+template __global__ void one_line<float>(float *);
+__global__ void mixes(int *out, int n) {
+  n = mix(n);
+  n = mix(n);
+  switch (n) {  // Its jump table repeats targets.
+    case 0: case 2: case 5: out[1] = 7; break;
+    case 1: case 6: out[2] += n; break;
+    case 3: atomicAdd(out, 2); break;
+    case 4: case 8: out[9] ^= 1; break;
+  }
+}

@@ -113,7 +113,9 @@ class Disassembly:
             notes = {at: printable(text) for at, text in annotations(self.cubin.attributes(function)).items()}
             names = self.labels.names(function)
             for address, table in self.labels.jump_tables(function).items():
-                notes[address] = "BRANCH_TARGETS " + ",".join(names.get(to, hex(to)) for to in table)
+                notes[address] = "BRANCH_TARGETS " + ",".join(
+                    names.get(to, hex(to)) for to in dict.fromkeys(table)
+                )
         for relocation in self.cubin.relocations(function.section):
             if relocation.type == relocations.YIELD_OPCODE:
                 notes[relocation.offset] = f"RELOCATOR OPCODE,YIELD,{relocation.addend or 0}"
