@@ -10,7 +10,7 @@ from warpglass.gpus.archs import Arch
 from warpglass.isa.model import Field, positions
 from warpglass.solver import family, oracle, tasks
 from warpglass.solver.lexer import Line, split_line
-from warpglass.solver.survey import flip_all
+from warpglass.solver.survey import flip_all, survey
 
 _HALVES = re.compile(r"(?:/\*\s*)?0x([0-9a-f]{16})(?:\s*\*/)?[\s,]*(?:/\*\s*)?0x([0-9a-f]{16})(?:\s*\*/)?")
 _WHOLE = re.compile(r"(?:0x)?([0-9a-f]{16})_?([0-9a-f]{16})")
@@ -38,9 +38,9 @@ def parse_word(text: str) -> int:
     )
 
 
-def _field_role(slot: int, field: Field) -> str:
+def _field_role(place: str, field: Field) -> str:
     scale = f", times {1 << field.shift}" if field.shift and field.kind in ("hex", "signed", "target") else ""
-    return f"{f'operand {slot}' if slot else 'guard'}: {field.kind} field{scale}"
+    return f"{place}: {field.kind} field{scale}"
 
 
 def _role(bit: int, line: Line, flipped: Line | None) -> str:
@@ -75,12 +75,18 @@ def _examine(arch: Arch, word: int, notebook: tasks.Notebook) -> tasks.Task[tupl
     roles = {
         bit: _role(bit, found.line, split_line(other) if other else None) for bit, other in texts.items()
     }
+    # The word hides fields that hold a default, such as an offset of zero. A word that shows all has them.
+    richest = yield from survey(notebook, family.KEY_MASK, word)
     in_fields = {
-        bit: _field_role(slot, field)
-        for slot, row in enumerate(found.fields)
-        for field in filter(None, row)
+        bit: _field_role(roles[field.bits[0][0]], field)
+        for field in richest.all_fields()
+        if all(texts[bit] != text for bit in positions(field.bits))
         for bit in positions(field.bits)
     }
+    for slot, row in enumerate(found.fields):
+        for field in filter(None, row):
+            role = _field_role(f"operand {slot}" if slot else "guard", field)
+            in_fields.update(dict.fromkeys(positions(field.bits), role))
 
     def kind(bit: int) -> tuple[str, int]:
         """A bit that changes the text in its own way gets its own line."""

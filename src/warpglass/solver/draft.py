@@ -68,14 +68,18 @@ class Draft:
         self._witnesses: dict[Support, tuple[tuple[Selector, ...], list[int | None]]] = {}
         self._parts: dict[tuple[str | int, Support], Part] = {}
         self._groups: dict[Support, _Group | None] = {}
+        self.silent: list[int] = []
+        """The bits whose flip changes nothing."""
         self._guess_from_flips()
 
     def _guess_from_flips(self) -> None:
         for slot, row in enumerate(self.found.fields):
             for field in filter(None, row):
                 ones = (1 << width(field.bits)) - 1
-                default = ones if field.kind in (*ZERO_NAMES, "decimal") else 0
-                self.operands[slot] |= Support.of_values(field.bits, [default ^ field.invert])
+                # A register that is printed as another plus n reaches the zero register n values early.
+                last = range(ones - min(max(field.add, 0), 8), ones + 1)
+                defaults = last if field.kind in (*ZERO_NAMES, "decimal") else [0]
+                self.operands[slot] |= Support.of_values(field.bits, (d ^ field.invert for d in defaults))
         plain = self._templates(self.base)
         for bit, line in self.found.flips.items():
             alone, word = Support.of_bits([bit]), self.base ^ 1 << bit
@@ -85,18 +89,17 @@ class Draft:
                 continue
             if line.mnemonic != self.found.line.mnemonic:
                 self.groups.append(alone)
-            for slot, template in enumerate(self._templates(word)):
+            templates = self._templates(word)
+            if templates == plain and line.mnemonic == self.found.line.mnemonic:
+                self.silent.append(bit)
+            for slot, template in enumerate(templates):
                 if template != plain[slot]:
                     shown_by = [family.YIELD_BIT] if bit in family.REUSE_BITS else []
                     self.operands[slot] |= Support.of_bits([bit, *shown_by])
 
     def find_unprinted_requests(self) -> Task[None]:
         """Some bits print nothing, yet keep the space before the semicolon. Random words rarely show that."""
-        silent = [
-            bit
-            for bit, line in self.found.flips.items()
-            if line == self.found.line and bit < family.CONTROL_START
-        ]
+        silent = [bit for bit in self.silent if bit < family.CONTROL_START]
         bare = scatter(self.base & (family.OPERAND_MASK | self.mask) | family.IDLE_CONTROL, ranges(silent), 0)
         yield from self.notebook.ask([bare, *(bare ^ 1 << bit for bit in silent)])
         if line := line_of(self.notebook, bare):
@@ -116,7 +119,7 @@ class Draft:
             line = self.found.flips[bit] or mine
             start, stop = _span(mine.mnemonic, [line.mnemonic])
             modifiers = max(stop - start, stop - start + len(line.mnemonic) - len(mine.mnemonic))
-            reach = modifiers + (line.operands != mine.operands)
+            reach = modifiers + (bit not in self.silent)
             return bit not in in_fields, modifiers > 2, self._suspects[bit] if crowded else 0, reach, bit
 
         free = [bit for bit in bits if bit in self.found.flips and bit < family.CONTROL_START]

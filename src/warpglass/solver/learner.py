@@ -7,6 +7,7 @@ from typing import NamedTuple
 from warpglass.isa.model import Form
 from warpglass.solver import family
 from warpglass.solver.draft import Draft, Split
+from warpglass.solver.oracle import AMBIGUOUS
 from warpglass.solver.probes import Prober, random_word
 from warpglass.solver.simplify import join_forms, simplify
 from warpglass.solver.survey import best_base, survey
@@ -15,6 +16,7 @@ from warpglass.solver.tasks import Notebook, Task, together
 _CANDIDATES = 24
 _TEST_WORDS = 150
 _LAST_TEST_WORDS = 250
+_SLOW_WORDS = 4
 _LESSONS_A_PASS = 5
 _MOST_PASSES = 24
 _MOST_SPLITS = 12
@@ -49,6 +51,13 @@ class Learner:
         notebook = self.notebook
         return [word for word in words if form.text(word, notebook[word].address) != notebook[word].text]
 
+    def _affordable(self, form: Form, words: list[int]) -> list[int]:
+        """Where refusals are slow, keep only a few of the words that we expect to be refused."""
+        if AMBIGUOUS not in self.notebook.values():
+            return words
+        illegal = [word for word in words if not form.text(word, 0)]
+        return [word for word in words if word not in illegal[_SLOW_WORDS:]]
+
     def _refine(self, draft: Draft, prober: Prober) -> Task[Form]:
         mask, value = draft.mask, draft.base & draft.mask
         seeds = [word for word in self.seeds if word & mask == value]
@@ -58,18 +67,21 @@ class Learner:
             form = yield from draft.form()
             mistakes = self._mistakes(form, mistakes)
             if len(mistakes) < _LESSONS_A_PASS:
-                fresh = [prober.word(seeds) for _ in range(_TEST_WORDS)]
+                fresh = self._affordable(form, [prober.word(seeds) for _ in range(_TEST_WORDS)])
                 yield from self.notebook.ask(fresh)
                 mistakes += self._mistakes(form, fresh)
             if not mistakes:
                 # The last test is longer, covers every answer so far, and is of the form that will be stored.
-                yield from self.notebook.ask([prober.word(seeds) for _ in range(_LAST_TEST_WORDS)])
+                fresh = self._affordable(form, [prober.word(seeds) for _ in range(_LAST_TEST_WORDS)])
+                yield from self.notebook.ask(fresh)
                 stored = simplify(form)
                 mistakes = self._mistakes(stored, [word for word in self.notebook if word & mask == value])
                 if not mistakes:
                     return stored
                 mistakes = self._mistakes(form, mistakes)
                 assert mistakes, "simplifying a form changed what it prints"
+            if len(self.notebook) > _MOST_WORDS:
+                break
             mistakes = sorted(set(mistakes), key=lambda word: (len(prober.differences(word)), word))
             chosen = mistakes[:: -(-len(mistakes) // _LESSONS_A_PASS)]
             lessons = yield from together(prober.cause(word, form) for word in chosen)
@@ -94,7 +106,7 @@ class Learner:
         found = yield from survey(self.notebook, mask, start)
         try:
             draft = Draft(self.notebook, mask, found)
-            form = yield from self._refine(draft, Prober(self.notebook, mask, found, rng))
+            form = yield from self._refine(draft, Prober(draft, rng))
         except _GiveUp as failure:
             return Learnt([], [failure.args[0]])
         except Split as split:

@@ -14,12 +14,16 @@ from typing import NamedTuple
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch, parse_arch
 from warpglass.isa.instruction import WORD_BYTES
+from warpglass.solver.family import PLAIN_CONTROL
 from warpglass.solver.vendor import find_tool
 
 _BATCH_WORDS = 400_000  # nvdisasm holds about 1 KB a word
 _LINE = re.compile(r"^ +/\*([0-9a-f]{4,})\*/ +(.*;)", re.MULTILINE)
 _REFUSAL = re.compile(r"at address 0x([0-9a-f]+)")
 _PADDING = re.compile(r" {3,}")
+_FATAL = "nvdisasm fatal"
+_MARKER = (PLAIN_CONTROL | 1).to_bytes(WORD_BYTES, "little")
+"""No arch has this opcode, and nvdisasm says where it stands."""
 
 
 class Answer(NamedTuple):
@@ -30,6 +34,8 @@ class Answer(NamedTuple):
 
 
 _REFUSED = Answer(None, 0)
+AMBIGUOUS = Answer(None, -1)
+"""A word that matches two of nvdisasm's patterns stops it, so each such word costs a whole start."""
 
 
 def _run(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -49,35 +55,59 @@ def listed_archs() -> list[Arch]:
     return sorted({parse_arch(name) for name in re.findall(r"'(SM\d+[af]?)'", _run("--help").stdout)})
 
 
-def _disassemble(arch: Arch, words: Sequence[int]) -> subprocess.CompletedProcess[str]:
+def _disassemble(arch: Arch, code: bytes) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory(prefix="warpglass-") as folder:
         path = Path(folder, "words.bin")
-        path.write_bytes(b"".join([word.to_bytes(WORD_BYTES, "little") for word in words]))
+        path.write_bytes(code)
         return _run("-ndf", "-b", f"SM{arch.sm}{arch.suffix}", str(path))
+
+
+def _refused_among_markers(arch: Arch, words: list[bytes]) -> dict[int, Answer]:
+    """Finds refusals that give no address, or stop the run with a false one, by the marker refused just before."""
+    refused: dict[int, Answer] = {}
+    start = 0
+    while start < len(words):
+        errors = _disassemble(arch, _MARKER + _MARKER.join(words[start:])).stderr
+        place, echo_due, stopped = -1, False, False
+        for line in errors.splitlines():
+            address = _REFUSAL.search(line)
+            if address and _FATAL not in line:
+                place, is_word = divmod(int(address[1], 16) // WORD_BYTES, 2)
+                if is_word:
+                    refused[start + place] = _REFUSED
+                echo_due = "Unrecognized operation" in line
+            elif echo_due and _FATAL not in line:
+                echo_due = False  # "Illegal instruction found" follows each unrecognised operation.
+            elif place < 0:
+                raise Error(f"nvdisasm failed for {arch}: {line}")
+            else:
+                stopped = _FATAL in line
+                refused[start + place] = AMBIGUOUS if stopped else _REFUSED
+        start = start + place + 1 if stopped else len(words)
+    return refused
 
 
 def _ask_batch(arch: Arch, words: Sequence[int]) -> list[Answer]:
     answers = [_REFUSED] * len(words)
-    waiting = [list(range(len(words)))]
+    waiting = {index: word.to_bytes(WORD_BYTES, "little") for index, word in enumerate(words)}
     while waiting:
-        indices = waiting.pop()
-        if not indices:
-            continue
-        result = _disassemble(arch, [words[index] for index in indices])
+        indices, codes = list(waiting), list(waiting.values())
+        result = _disassemble(arch, b"".join(codes))
         if result.returncode == 0:
             for digits, text in _LINE.findall(result.stdout):
                 address = int(digits, 16)
                 # Before some unnamed values nvdisasm leaves a gap of about 120 spaces; we print one.
-                answers[indices[address // WORD_BYTES]] = Answer(
-                    _PADDING.sub(" ", text) if "   " in text else text, address
-                )
-        elif refused := {int(digits, 16) // WORD_BYTES for digits in _REFUSAL.findall(result.stderr)}:
-            waiting.append([index for place, index in enumerate(indices) if place not in refused])
-        elif "is not defined for option" in result.stderr or result.returncode == -9:
-            raise Error(f"nvdisasm failed for {arch}: {result.stderr.strip() or 'it was killed'}")
-        elif len(indices) > 1:
-            # Some refusals name no address, so we halve the batch to find the word.
-            waiting += indices[: len(indices) // 2], indices[len(indices) // 2 :]
+                text = _PADDING.sub(" ", text) if "   " in text else text
+                answers[indices[address // WORD_BYTES]] = Answer(text, address)
+            break
+        refused = {int(digits, 16) // WORD_BYTES: _REFUSED for digits in _REFUSAL.findall(result.stderr)}
+        if not refused or _FATAL in result.stderr:
+            refused = _refused_among_markers(arch, codes)
+        if not refused:
+            raise Error(f"nvdisasm failed for {arch} with status {result.returncode}")
+        for place, answer in refused.items():
+            answers[indices[place]] = answer
+            del waiting[indices[place]]
     return answers
 
 

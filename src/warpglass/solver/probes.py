@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 
 from warpglass.isa.model import Bits, Form, gather, positions, ranges, scatter, width
 from warpglass.solver import family
+from warpglass.solver.draft import Draft
 from warpglass.solver.support import Support
-from warpglass.solver.survey import Survey
-from warpglass.solver.tasks import Notebook, Task
+from warpglass.solver.tasks import Task
 
 _SMALL_FIELD_BITS = 5
 _MOST_RAW_BITS = 6
+_CONTROL_MASK = -1 << family.CONTROL_START
 
 
 def random_word(rng: random.Random, mask: int, value: int, control: int = family.PLAIN_CONTROL) -> int:
@@ -26,8 +27,9 @@ def random_word(rng: random.Random, mask: int, value: int, control: int = family
 class Prober:
     """Makes test words for the form around one base, and explains those that fail."""
 
-    def __init__(self, notebook: Notebook, mask: int, found: Survey, rng: random.Random) -> None:
-        self.notebook, self.mask, self.base, self.rng = notebook, mask, found.base, rng
+    def __init__(self, draft: Draft, rng: random.Random) -> None:
+        mask, found = draft.mask, draft.found
+        self.notebook, self.mask, self.base, self.rng = draft.notebook, mask, found.base, rng
         self.fields: list[Bits] = []
         taken = mask
         for bits in (*(field.bits for field in found.all_fields()), *family.CONTROL_FIELDS):
@@ -35,7 +37,7 @@ class Prober:
                 self.fields.append(bits)
                 taken |= scatter(0, bits, -1)
         self.bits = [bit for bit in found.flips if not taken >> bit & 1]
-        self.live_bits = [bit for bit in self.bits if found.flips[bit] != found.line] or self.bits
+        self.live_bits = [bit for bit in self.bits if bit not in draft.silent] or self.bits
         self._masks = {bits: scatter(0, bits, -1) & ~mask for bits in self.fields}
 
     def _special(self, word: int, bits: Bits) -> int:
@@ -60,6 +62,8 @@ class Prober:
                 word ^= 1 << rng.randrange(12, family.CONTROL_START)
         else:
             word = rng.choice(seeds) if seeds and style == 6 else self.base
+            if rng.random() < 0.1:
+                word = word & ~_CONTROL_MASK | family.IDLE_CONTROL
             for _ in range(rng.randint(2, 6)):
                 if rng.random() < 0.3:
                     word = self._special(word, rng.choice(self.fields))

@@ -53,7 +53,7 @@ def _signature(low: int, high: int) -> tuple[int, ...]:
     immediate = low >> 32
     zeros = (low >> 16 & 255 == 255, low >> 24 & 255 == 255, immediate & 255 == 255, high & 255 == 255)
     plain = immediate if immediate.bit_count() <= 1 else -1 - (immediate >> 31)
-    return low & 0xFFF, high >> 8 & (1 << 33) - 1, low >> 12 & 7 == 7, plain, *zeros
+    return low & 0xFFF, high >> 8 & (1 << 33) - 1, low >> 12 & 7 == 7, high >> 41 & 15 == 0, plain, *zeros
 
 
 def collect(paths: Iterable[Path], on_step: Callable[[str], None]) -> Seeds:

@@ -1,11 +1,10 @@
-"""Solves archs in worker processes, and keeps each finished key on disk so that a run can resume.
+"""Solves archs in worker processes: sweep, learn each key, test on fresh words, refine, and test again.
 
 Every random choice is seeded by the key and the fixed bits, so the tables depend on neither the order of
 the work nor the number of workers.
 """
 
 import hashlib
-import json
 import multiprocessing
 import os
 import random
@@ -19,6 +18,7 @@ from warpglass.gpus.archs import Arch
 from warpglass.isa import model, tablefile
 from warpglass.isa.model import KEY_BITS, Form, Table, gather, scatter
 from warpglass.solver import family, oracle, tasks
+from warpglass.solver.journal import Journal
 from warpglass.solver.learner import Learner, Learnt
 from warpglass.solver.probes import random_word
 from warpglass.solver.seeds import Seeds
@@ -38,39 +38,6 @@ class Solution(NamedTuple):
     agreement: dict[Arch, Agreement]
 
 
-class _Journal:
-    """One worker's finished keys, a JSON line each. The first line says how many there will be."""
-
-    def __init__(self, folder: Path, sm: int, shard: int, shards: int) -> None:
-        self.path = folder / f"sm_{sm}.{shard + 1}-of-{shards}.jsonl"
-
-    def _lines(self) -> list[str]:
-        """Whole lines only: a run may have been stopped in the middle of one."""
-        return self.path.read_text(encoding="utf-8").split("\n")[:-1] if self.path.exists() else []
-
-    def fraction(self) -> float:
-        lines = self._lines()
-        return len(lines) / (len(json.loads(lines[0])) + 1) if lines else 0.0
-
-    def open(
-        self, find_samples: Callable[[], dict[int, list[int]]]
-    ) -> tuple[dict[int, list[int]], dict[int, Learnt]]:
-        """The sweep's samples, and the keys that are already done."""
-        lines = self._lines() or [json.dumps(list(find_samples().items()))]
-        self.path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
-        done = {}
-        for key, forms, given_up in map(json.loads, lines[1:]):
-            done[key] = Learnt(
-                [tablefile.parse_form(name, text.splitlines()) for name, text in forms], given_up
-            )
-        return dict(json.loads(lines[0])), done
-
-    def add(self, key: int, learnt: Learnt) -> None:
-        forms = [(form.opcode, tablefile.form_text(form)) for form in learnt.forms]
-        with self.path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps([key, forms, learnt.given_up]) + "\n")
-
-
 def _fresh_words(keys: Iterable[int], samples: dict[int, list[int]], seeds: Seeds, turn: int) -> list[int]:
     """Random words of every key, and more for the keys in use, half of them near legal words."""
     words = []
@@ -87,7 +54,7 @@ def _learn_key(samples: list[int], seeds: list[int], notebook: tasks.Notebook) -
     return Learner(notebook, samples, seeds).learn()
 
 
-def _solve_shard(names: Sequence[Arch], keys: list[int], seeds: Seeds, journal: _Journal) -> Solution:
+def solve_shard(names: Sequence[Arch], keys: list[int], seeds: Seeds, journal: Journal) -> Solution:
     ask = partial(oracle.ask, names[0])
     samples, done = journal.open(lambda: sweep(ask, keys, seeds))
 
@@ -141,10 +108,10 @@ def solve(
     workers = os.cpu_count() or 1
     # Every shard pays for each start of nvdisasm, so an SM is cut up only to fill idle cores.
     shards = max(1, min(workers // len(by_sm), 8))
-    journals = {(sm, shard): _Journal(folder, sm, shard, shards) for sm in by_sm for shard in range(shards)}
+    journals = {(sm, shard): Journal(folder, sm, shard, shards) for sm in by_sm for shard in range(shards)}
     with ProcessPoolExecutor(min(workers, len(journals)), multiprocessing.get_context("spawn")) as pool:
         futures = {
-            (sm, shard): pool.submit(_solve_shard, by_sm[sm], all_keys(shard, shards), seeds, journal)
+            (sm, shard): pool.submit(solve_shard, by_sm[sm], all_keys(shard, shards), seeds, journal)
             for (sm, shard), journal in journals.items()
         }
         try:
