@@ -28,7 +28,7 @@ from warpglass.program.kernel import Kernel, kernels_in
 from warpglass.program.liveness import liveness, names
 from warpglass.solver.life_ranges import Row, chart_words, life_ranges
 from warpglass.solver.vendor import find_tool
-from warpglass.views.dis.context import contexts
+from warpglass.views.dis.context import Context
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from role_reference import CASES, case_line, shape, verdict
@@ -125,7 +125,7 @@ def compare_liveness(kernel: Kernel, rows: list[Row], tally: Counter[str]) -> No
     """-plr guesses what a callee touches and omits R2P's and P2R's predicates, so skip such kernels."""
     if any(i.opcode in ("CALL", "R2P", "P2R", "UR2UP", "UP2UR") for i in kernel.instructions):
         return
-    blocks = next(contexts([kernel], None, raw=False)).blocks()
+    blocks = Context(kernel, None, (), None).blocks()
     alike = liveness(blocks, kernel._arch, launched=False, follow_guards=False).occupied
     shown = liveness(blocks, kernel._arch, launched=True).occupied
     for row in rows:

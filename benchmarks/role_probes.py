@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.model import ZERO_NAMES, Field, Form, Part, gather, scatter, width
 
-# No scoreboards, and the guard PT. Bits 32 and 64 on are where a descriptor may hide; -plr never charts UR0 to UR3.
+# No scoreboards, the guard PT, and a register that -plr charts in both places where a descriptor may hide.
 _BASE = 0x000FE2 << 104 | 48 << 64 | 40 << 32 | 7 << 12
 _GUARD = ((12, 15),)
 _NUMBERS = {

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import struct
 import subprocess
 
 import pytest
@@ -76,6 +77,13 @@ def test_ptx_cannot_send_escape_codes(program, tmp_path):
         wrappers.fatbin(wrappers.entry("\x1b[2J\x9b\té\0".encode(), 80, kind=1))
     )
     assert program(PROGRAM, "-ptx", tmp_path / "a.fatbin").out.endswith("\\x1b[2J\\x9b\té\n")
+
+
+def test_ptx_of_cuda_11_has_no_options_line(program, tmp_path):
+    entry = bytearray(wrappers.entry(bytes(8) + b"ret;", 90, kind=1))
+    struct.pack_into("<IQ4xI", entry, 4, 72, 8, 64)  # A longer header, whose options are at offset 0.
+    (tmp_path / "a.fatbin").write_bytes(wrappers.fatbin(entry))
+    assert program(PROGRAM, "-ptx", tmp_path / "a.fatbin").out.endswith("compile_size = 64bit\nret;\n")
 
 
 def test_triton_can_read_the_version(program):

@@ -65,8 +65,10 @@ def command(
     with open_job(file, arch=arch, kernel=kernel, raw=raw, output=output) as job:
         view = _view(as_json, dot, live, job.on_terminal and not os.environ.get("NO_COLOR"))
 
+        problems: list[str] = []
+
         def show(kernels: list[Kernel], write: Write) -> int:
-            return view.cubin(contexts(kernels, beside, raw=raw), write)
+            return view.cubin(contexts(kernels, beside, raw=raw, complain=problems.append), write)
 
         with ExitStack() as stack:
             if job.on_terminal and output is None and UNPAGED not in click.get_current_context().meta:
@@ -75,6 +77,8 @@ def command(
             opening, separator = view.opening.encode(), view.separator.encode()
             unknown = sum(job.each_cubin(show, opening=opening, separator=separator))
             job.write(view.closing.encode())
+        for problem in sorted(problems):
+            job.fail(problem)
         if unknown:
             words = "1 word" if unknown == 1 else f"{unknown:,} words"
             job.fail(f"{job.name}: {words} could not be decoded; look for .unknown")

@@ -1,6 +1,6 @@
 """A fatbin: a run of entries, each a cubin, PTX or other code for one arch, plain or compressed.
 
-The layout was read off files that `fatbinary` 11.8 to 13.5 wrote; NVIDIA does not document it.
+The layout was read off files from CUDA 11.8, 12.9 and 13.5; NVIDIA does not document it.
 """
 
 import struct
@@ -70,10 +70,11 @@ class Entry(NamedTuple):
 
     @property
     def options(self) -> str | None:
-        """For PTX, what ptxas is to be run with."""
+        """For PTX, what ptxas is to be run with. CUDA 11 leaves it out where it is empty."""
         if not 0 < self.options_offset <= len(self.header) - _PAIR.size:
             return None
-        return self._text(*_PAIR.unpack_from(self.header, self.options_offset))
+        offset, size = _PAIR.unpack_from(self.header, self.options_offset)
+        return self._text(offset, size) if offset else None
 
 
 def starts_with_entry(data: memoryview, offset: int) -> bool:

@@ -65,8 +65,9 @@ def listed(image: Image, number: int, name: str) -> str:
 def extracted(image: Image, number: int, name: str) -> str:
     if image.kind == "cubin":
         return f"Extracting {listed(image, number, name)}"
-    options = printable((image.entry and image.entry.options) or "")
-    return f"Extracting PTX file and ptxas options {number:4}: {name} -arch={image.arch} {options}\n"
+    options = image.entry.options if image.entry else None
+    ending = "" if options is None else f" {printable(options)}"
+    return f"Extracting PTX file and ptxas options {number:4}: {name} -arch={image.arch}{ending}\n"
 
 
 def ptx_text(image: Image) -> bytes:

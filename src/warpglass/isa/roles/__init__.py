@@ -60,7 +60,7 @@ def _predicate_set(index: int, slot: Slot, operands: tuple[str, ...]) -> list[Us
 
 
 def _printed(index: int, operand: str, slot: Slot, context: Context) -> Iterator[Use | None]:
-    """A use for each numbered register of an operand. One in brackets is part of an address, and only read."""
+    """A use for each numbered register of an operand. One in brackets is an address, and only read."""
     for bracket, file, _, suffixes in _REGISTER.findall(operand):
         before = bracket.rstrip("[")
         name = "handle" if before in ("desc", "cx") else "1" if operand_kind(operand) == "c" else slot.width

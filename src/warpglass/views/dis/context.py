@@ -3,13 +3,15 @@
 Every string here is safe to print. The work is for each branch target or table row, never each instruction.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from warpglass.containers import elf
 from warpglass.containers.elf import Symbol
-from warpglass.isa._core import WORD_BYTES
+from warpglass.errors import Error
+from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.decoding import targets
 from warpglass.isa.layout import Code
 from warpglass.program import constants, relocations
@@ -23,6 +25,15 @@ from warpglass.views.safe import printable
 
 if TYPE_CHECKING:
     from warpglass.program.flow import Block
+
+# Both lie far above real code. Each kernel pays for every symbol, and each row of lines for every level.
+_MOST_CONSTANT_SYMBOLS = 2048
+_DEEPEST_INLINING = 128
+
+
+def inline_chain(location: Location) -> list[Location]:
+    """This line, then the calls that it was inlined at, from the innermost out."""
+    return list(islice(location.chain(), _DEEPEST_INLINING))
 
 
 def short_name(symbol: str) -> str:
@@ -44,6 +55,7 @@ class Context:
         attributes = cubin.attributes(function) if cubin and function else []
         self.jump_tables = jump_tables(attributes)
         self.remarks = {address: printable(text) for address, text in annotations(attributes).items()}
+        self._parameter_base = cubin.parameter_base(function) if cubin and function else None
         self._relocations = cubin.relocations(function.section) if cubin and function else []
         symbols = cubin.symbols_in(function.section) if cubin and function else []
         self._symbols = {s.value: s.name for s in reversed(symbols) if s.type == elf.STT_FUNC and s.name}
@@ -99,13 +111,12 @@ class Context:
 
     @cached_property
     def parameters(self) -> list[Constant]:
-        base = self._cubin.parameter_base(self._function) if self._cubin and self._function else None
-        parameters = self.kernel.parameters
+        base, parameters = self._parameter_base, self.kernel.parameters
         if base is None or not parameters:
             return []
         declared = None
         if first := self.locations.get(0):
-            *_, outermost = first.chain()
+            outermost = inline_chain(first)[-1]
             lines = source_lines(outermost.file, self.beside)
             declared = declared_names(lines, outermost.line, short_name(self.kernel.name))
         pairs = zip(parameters, constants.parameter_names(parameters, declared), strict=True)
@@ -114,8 +125,7 @@ class Context:
     @cached_property
     def code(self) -> Code:
         """The words, with names in place of targets, constants and relocated fields."""
-        base = self._cubin.parameter_base(self._function) if self._cubin and self._function else None
-        launch = constants.launch_constants(self.kernel._arch.sm, base) if self._cubin else ()
+        launch = constants.launch_constants(self.kernel._arch.sm, self._parameter_base) if self._cubin else ()
         named = [*launch, *self.parameters, *self._shared]
         return Code(
             self.words,
@@ -132,15 +142,20 @@ class Context:
         return build_blocks(self.kernel.instructions, self._relocated_targets | self.jump_tables, self.labels)
 
 
-def contexts(kernels: Sequence[Kernel], beside: str | None, *, raw: bool) -> Iterator[Context]:
+def contexts(
+    kernels: Sequence[Kernel], beside: str | None, *, raw: bool, complain: Callable[[str], object]
+) -> Iterator[Context]:
     """For the kernels of one cubin. `raw` words may be a shader, whose constants are not a launch's."""
-    cubin, sm = kernels[0]._cubin, kernels[0]._arch.sm
+    cubin, sm, lines = kernels[0]._cubin, kernels[0]._arch.sm, None
     if cubin:
-        found = constants.symbol_constants(cubin)
+        found = islice(constants.symbol_constants(cubin), _MOST_CONSTANT_SYMBOLS)
         shared = [constant._replace(name=_symbol_text(constant.name)) for constant in found]
+        try:
+            lines = Lines(cubin)
+        except Error as error:
+            complain(f"{kernels[0].source}: no source lines are shown: {error}")
     else:
         shared = [] if raw else [*constants.launch_constants(sm, None), *constants.unsized_parameters(sm)]
-    lines = Lines(cubin) if cubin else None
     return (Context(kernel, lines, shared, beside) for kernel in kernels)
 
 

@@ -8,7 +8,7 @@ from warpglass.program.flow import Block
 from warpglass.views.dis.context import Context
 from warpglass.views.safe import printable
 
-_LAYOUT = Layout(Address(), Guard(7), Mnemonic(), Operands(semicolon=False), "\n")
+_LAYOUT = Layout(Address(), Guard(7, uniform_hangs=True), Mnemonic(), Operands(semicolon=False), "\n")
 _LONGEST_TITLE_CHARACTERS = 120
 _PIECE_CHARACTERS = 1000  # Graphviz refuses a quoted string of more than 16,384 bytes, but joins several.
 

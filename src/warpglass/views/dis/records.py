@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 from warpglass.isa.layout import Address, Code, Guard, Hex, Layout, Lookup, Mnemonic, Note, Operands, render
-from warpglass.views.dis.context import Context
+from warpglass.views.dis.context import Context, inline_chain
 from warpglass.views.dis.text import control_field
 
 _VERSION = 1
@@ -59,7 +59,7 @@ class JsonListing:
             "targets": dict(context.jump_tables),
             "relocated": dict(context.relocated),
             "lines": {
-                address: [{"file": each.file, "line": each.line} for each in location.chain()]
+                address: [{"file": each.file, "line": each.line} for each in inline_chain(location)]
                 for address, location in context.locations.items()
             },
         }
@@ -69,7 +69,7 @@ class JsonListing:
 
             live = analyse(context)
             self.unknown_roles += (instruction.opcode for instruction in live.unknown if instruction.known)
-            record["live_is_exact"] = not (live.unknown or live.leaving)
+            record["live_is_estimate"] = bool(live.unknown or live.leaving)
             optional["live"] = {address: names(registers) for address, registers in live.occupied.items()}
         extras: dict[int, str] = {}
         for key, values in optional.items():

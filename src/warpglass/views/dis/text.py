@@ -18,7 +18,7 @@ from warpglass.isa.layout import (
     render,
 )
 from warpglass.program.lines import Location
-from warpglass.views.dis.context import Context
+from warpglass.views.dis.context import Context, inline_chain
 from warpglass.views.safe import printable
 
 _TOKEN_COLORS = {
@@ -84,7 +84,7 @@ def _layout(color: bool, digits: int, remarks: bool, live: bool) -> Layout:
     pieces: list[Piece] = [f"  {dim}", Address(digits), f"{plain}  ", *_control_columns(color)]
     if live:
         pieces.append(Note(_COUNTS))
-    pieces += [Guard(7), Mnemonic(), Operands(semicolon=False)]
+    pieces += [Guard(7, uniform_hangs=True), Mnemonic(), Operands(semicolon=False)]
     if remarks:
         pieces += [Align(maximum=104 if live else 88, hanging=False), Note(_REMARK, f"{dim}// ", plain)]
     return Layout(*pieces, "\n", colors=_TOKEN_COLORS if color else {}, trim=remarks)
@@ -159,10 +159,8 @@ class TextListing:
         for size, space in ((kernel.shared_bytes, "shared"), (kernel.local_bytes, "local")):
             if size:
                 figures.append(f"{_counted(size, 'byte')} {space}")
-        yield (
-            "function" if kernel.is_device_function else "kernel" if kernel._cubin else "code",
-            ", ".join(figures),
-        )
+        kind = "function" if kernel.is_device_function else "kernel" if kernel._cubin else "code"
+        yield kind, ", ".join(figures)
         if kernel.demangled_name != kernel.name:
             yield "symbol", printable(kernel.name)
         yield "from", printable(kernel.source)
@@ -177,7 +175,7 @@ class TextListing:
         shown: set[tuple[str, int]] = set()
         previous = None
         for address, location in sorted(context.locations.items()):
-            *_, outermost = location.chain()
+            outermost = inline_chain(location)[-1]
             if address >= len(context.words):
                 break
             remark = _place(location) + (f" from {_place(outermost)}" if location.inlined_at else "")
