@@ -1,0 +1,1 @@
+"""The waits that code needs to be correct."""
