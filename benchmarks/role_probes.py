@@ -11,7 +11,7 @@ _BASE = 0x000FE2 << 104 | 48 << 64 | 40 << 32 | 7 << 12
 _GUARD = ((12, 15),)
 _NUMBERS = {
     "R": (8, 24, 40, 56, 72, 88, 104),
-    "UR": (8, 16, 24, 32, 40, 48, 56),
+    "UR": (8, 16, 24, 32, 40, 48),  # -plr has no column for UR63, which is URZ before sm_100.
     "P": range(6),
     "UP": range(6),
 }

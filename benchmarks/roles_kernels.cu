@@ -46,7 +46,9 @@ KERNEL textures(cudaTextureObject_t t, cudaSurfaceObject_t s, float4 *x) {
     x[0] = tex1Dfetch<float4>(t, threadIdx.x), x[1] = tex2D<float4>(t, a.x, a.y), x[2].x = tex3D<float>(t, a.x, a.y, a.z);
     x[3] = tex2DLayeredLod<float4>(t, a.x, a.y, 2, a.z), x[4] = tex2Dgather<float4>(t, a.x, a.y, 2);
     x[5] = tex2DGrad<float4>(t, a.x, a.y, {a.z, a.w}, {a.w, a.x}), x[6].y = texCubemap<float2>(t, a.x, a.y, a.z).y;
-    x[7] = surf2Dread<float4>(s, threadIdx.x * 16, 3), surf3Dwrite(make_float2(a.x, a.y), s, 8, threadIdx.x, 5);
+    asm("tex.level.2d.v4.f32.f32 {%0, %1, %2, %3}, [%4, {%0, %1}], %2, {%5, %5}, %3;"
+        : "+f"(a.x), "+f"(a.y), "+f"(a.z), "+f"(a.w) : "l"(t), "r"(threadIdx.x));
+    x[8] = a, x[7] = surf2Dread<float4>(s, threadIdx.x * 16, 3), surf3Dwrite(make_float2(a.x, a.y), s, 8, threadIdx.x, 5);
 }
 
 // Each instruction below takes its operands from r[], so that none is a constant.

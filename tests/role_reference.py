@@ -9,6 +9,7 @@ from warpglass.isa.instruction import Instruction
 from warpglass.isa.roles import Use, uses
 
 CASES = Path(__file__).parent / "data" / "roles.txt"
+_HANDLE_IN_REGISTER = re.compile(r"(TEX|TLD|FOOTPRINT)(\.SCR)?\.B\b|TLD4(\.SCR)?\.[RGBA]\.B\b")
 Marks = tuple[set[str], set[str]]
 
 
@@ -42,10 +43,14 @@ def _as_nvdisasm_sees_it(instruction: Instruction, arch: Arch, use: Use) -> list
     # It takes the 32-bit offset of a copy as a pair, though not that of any other access.
     if opcode == "LDGSTS" and use.file == "R" and ".U32" in operand and "E" in instruction.modifiers:
         return [use._replace(width=2)]
-    # From sm_100 on it marks three results of a four-channel fetch; compiled code reads all four.
-    if opcode in ("TEX", "TLD", "TLD4", "TXD") and arch.sm >= 100 and use.file == "R" and use.writes:
-        first = next(n for n, text in enumerate(instruction.operands) if text.startswith("R"))
-        return [use._replace(width=1)] if use.operand == first else [use]
+    if opcode in ("TEX", "TLD", "TLD4", "TXD", "FOOTPRINT") and arch.sm >= 100 and use.file == "R":
+        place = sum(text.startswith("R") for text in instruction.operands[: use.operand])
+        # From sm_100 on it marks three results of a four-channel fetch; compiled code reads all four.
+        if place == 0 and opcode != "FOOTPRINT":
+            return [use._replace(width=1)]
+        # With a uniform handle it marks only the first of level, offset and depth; compiled code sets all.
+        if place == 3 and opcode != "TXD" and not _HANDLE_IN_REGISTER.search(str(instruction)):
+            return [use._replace(width=1)]
     return [use]
 
 

@@ -42,11 +42,9 @@ def test_recorded_answers_of_nvdisasm():
     assert len({instruction.opcode for _, instruction, _, _ in cases}) > 100
 
 
-def test_live_nvdisasm_on_moved_registers():
-    arch = parse_arch("sm_100a")
-    cases = [
-        i for case_arch, i, _, _ in recorded() if case_arch.sm >= 90 and i.opcode[:2] not in ("BR", "CA")
-    ]
+def test_live_nvdisasm_on_moved_registers(nvdisasm):
+    arch = parse_arch("sm_90a")
+    cases = [i for case_arch, i, _, _ in recorded() if case_arch == arch and i.opcode[:2] not in ("BR", "CA")]
     moved = decode(b"".join((i.word ^ 32 << 16).to_bytes(16, "little") for i in cases), arch)
     words, rows = chart_words(arch, [i.word for i in moved if i.known and "INVALID" not in str(i)])
     instructions = decode(b"".join(word.to_bytes(16, "little") for word in words), arch)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from warpglass.containers import elf
 from warpglass.containers.elf import Symbol
 from warpglass.errors import Error
-from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.decoding import targets
+from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.layout import Code
 from warpglass.program import constants, relocations
 from warpglass.program.attribute_layouts import annotations, jump_tables

@@ -13,6 +13,7 @@ _SUFFIX = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|cuf|f90|h|hh|hpp|hxx|inc|inl|jl|pt
 _LARGEST_BYTES = 16 << 20
 _DECLARATION_LINES = 64
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_END = re.compile(r"[{;]")  # Of a definition's head, or of a mere declaration.
 _NAMED = re.compile(r"(.*[\s*&>])([A-Za-z_]\w*)\s*(?:\[\w*\]\s*)*", re.DOTALL | re.ASCII)
 _QUALIFIERS = frozenset({"const", "volatile", "struct", "class", "enum", "typename", "__grid_constant__"})
 _KEYWORDS = _QUALIFIERS | {"char", "double", "int", "long", "short", "signed", "unsigned"}
@@ -70,8 +71,8 @@ def declared_names(lines: Sequence[str], line: int, function: str) -> list[str |
     line_start = above.rfind("\n") + 1
     for match in re.finditer(rf"\b{re.escape(function)}\s*\(", text):
         items = _parameter_list(text[match.end() :])
-        body = text.find("{", match.end())
-        spans = match.start() <= len(above) and body >= line_start
+        end = _END.search(text, match.end())
+        spans = match.start() <= len(above) and end and end[0] == "{" and end.start() >= line_start
         if items and spans and not any("#" in item or "..." in item for item in items):
             return list(map(_parameter_name, items))
     return None
