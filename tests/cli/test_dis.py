@@ -175,7 +175,7 @@ def on_terminal(**environment):
     process = subprocess.Popen([*command, "--kernel", "saxpy"], stdout=follower, env=plain | environment)
     os.close(follower)
     shown = b""
-    with open(leader, "rb", buffering=0) as terminal, suppress(OSError):
+    with os.fdopen(leader, "rb", buffering=0) as terminal, suppress(OSError):
         while chunk := terminal.read(1 << 16):
             shown += chunk
     assert process.wait() == 0

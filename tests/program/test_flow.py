@@ -77,7 +77,7 @@ def test_jumps_equal_those_that_nvdisasm_draws():
     graph = subprocess.check_output([find_tool("nvdisasm"), "-bbcfg", "-poff", path], text=True)
     graph = graph[: graph.index('subgraph "cluster__Z3sum')]
     nodes = {
-        name: [int(address, 16) for address in re.findall(r"\b([0-9a-f]{4}):", label)]
+        name: [int(address, 16) for address in re.findall(r"(?:\\l|>)([0-9a-f]{4}):", label)]
         for name, label in re.findall(r'^"(.+)"\n\[label=(.*)', graph, re.MULTILINE)
     }
     drawn = {(nodes[a][-1], nodes[b][0]) for a, b in re.findall(r'"(.+)":\w+:e -> "(.+)":entry', graph)}
