@@ -19,7 +19,8 @@ STO_CUDA_ENTRY = 0x10
 _OSABI_8 = 0x41
 _ACCELERATOR_FLAG = {7: 0x800, 8: 0x8}
 # Global, local, shared and reserved shared memory in relocatable code: sized, but not stored.
-_BODILESS = frozenset({elf.SHT_NOBITS, 0x70000007, 0x70000009, 0x7000000A, 0x70000015})
+BODILESS = frozenset({elf.SHT_NOBITS, 0x70000007, 0x70000009, 0x7000000A, 0x70000015})
+_SECOND_COPY_FROM_SM, _SECOND_COPY_FLAG = 100, 0x2
 _UNKNOWN_STACK = 0xFFFFFFFF
 # Sections may share bytes, so a damaged table could describe far more code than the file holds.
 _CODE_BYTES_PER_FILE_BYTE = 4
@@ -87,6 +88,11 @@ class Cubin:
         return bool(self.header.flags & _ACCELERATOR_FLAG[self.abi])
 
     @property
+    def has_second_copy(self) -> bool:
+        """Whether the header announces the copy of the code that sm_100 and later keep in `.nv.capmerc.*`."""
+        return self.sm >= _SECOND_COPY_FROM_SM and bool(self.header.flags & _SECOND_COPY_FLAG)
+
+    @property
     def size_bytes(self) -> int:
         """Without whatever follows it in `data`, such as the padding of a fatbin."""
         ends = (section.offset + len(section.data) for section in self.sections if section.data)
@@ -112,7 +118,12 @@ class Cubin:
 
     @cached_property
     def sections(self) -> list[Section]:
-        return elf.read_sections(self.data, self.header, _BODILESS)
+        return elf.read_sections(self.data, self.header, BODILESS)
+
+    @staticmethod
+    def has_body(section: Section) -> bool:
+        """Whether its size counts bytes of the file."""
+        return bool(section.type) and section.type not in BODILESS
 
     @cached_property
     def _sections_by_name(self) -> dict[str, Section]:

@@ -10,17 +10,18 @@ from warpglass.errors import Error
 
 MAGIC = b"\x7fELF"
 EM_CUDA = 190
+ET_REL = 1
 SHT_PROGBITS, SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_SYMTAB_SHNDX = 1, 2, 4, 7, 8, 9, 18
 SHF_ALLOC, SHF_EXECINSTR = 2, 4
 STT_OBJECT, STT_FUNC, STT_SECTION = 1, 2, 3
 STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
-_SHN_XINDEX = 0xFFFF
+SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
 
 _HEADER = struct.Struct("<4s3xBB7xHHI8xQQI2xHHHHH")
-_SECTION = struct.Struct("<IIQQQQIIQQ")
-_SYMBOL = struct.Struct("<IBBHQQ")
-_REL = struct.Struct("<QII")
-_RELA = struct.Struct("<QIIq")
+SECTION_ROW = struct.Struct("<IIQQQQIIQQ")
+SYMBOL_ROW = struct.Struct("<IBBHQQ")
+REL_ROW = struct.Struct("<QII")
+RELA_ROW = struct.Struct("<QIIq")
 _LITTLE_ENDIAN_64 = b"\x02\x01"
 
 # Names may share their tails, so a damaged table could describe far more text than it holds.
@@ -106,11 +107,11 @@ def within(data: memoryview, offset: int, size: int, what: str) -> memoryview:
 def _section_table(data: memoryview, header: Header) -> memoryview:
     if not header.sections_offset:
         return data[:0]
-    if header.section_header_bytes != _SECTION.size:
+    if header.section_header_bytes != SECTION_ROW.size:
         raise Error(f"damaged: section headers of {header.section_header_bytes} bytes")
-    first = within(data, header.sections_offset, _SECTION.size, "the section table")
-    count = header.section_count or _SECTION.unpack(first)[5]  # From 65,280 on, section 0 holds the count.
-    return within(data, header.sections_offset, count * _SECTION.size, "the section table")
+    first = within(data, header.sections_offset, SECTION_ROW.size, "the section table")
+    count = header.section_count or SECTION_ROW.unpack(first)[5]  # From 65,280 on, section 0 holds the count.
+    return within(data, header.sections_offset, count * SECTION_ROW.size, "the section table")
 
 
 def tables_end(data: memoryview) -> int:
@@ -139,10 +140,10 @@ def _names(table: memoryview, offsets: list[int]) -> list[str]:
 
 def read_sections(data: memoryview, header: Header, bodiless: frozenset[int]) -> list[Section]:
     """Every section. Those whose type is in `bodiless` take no bytes of the file."""
-    rows = list(_SECTION.iter_unpack(_section_table(data, header)))
+    rows = list(SECTION_ROW.iter_unpack(_section_table(data, header)))
     if not rows:
         return []
-    names_section = rows[0][6] if header.names_section == _SHN_XINDEX else header.names_section
+    names_section = rows[0][6] if header.names_section == SHN_XINDEX else header.names_section
     if names_section >= len(rows):
         raise Error(f"damaged: names are in section {names_section} of {len(rows)}")
     table = within(data, rows[names_section][4], rows[names_section][5], "the table of section names")
@@ -169,12 +170,12 @@ def read_symbols(sections: list[Section]) -> list[Symbol]:
         return []
     if table.link >= len(sections):
         raise Error(f"damaged: symbol names are in section {table.link} of {len(sections)}")
-    rows = _rows(table, _SYMBOL)
+    rows = _rows(table, SYMBOL_ROW)
     names = _names(sections[table.link].data, [row[0] for row in rows])
     wide = next((s.data for s in sections if s.type == SHT_SYMTAB_SHNDX and s.link == table.number), b"")
     symbols = []
     for number, (_, info, other, section, value, size) in enumerate(rows):
-        if section == _SHN_XINDEX:
+        if section == SHN_XINDEX:
             section = int.from_bytes(wide[4 * number : 4 * number + 4], "little")
         symbols.append(Symbol(number, names[number], info & 15, info >> 4, other, section, value, size))
     return symbols
@@ -182,7 +183,7 @@ def read_symbols(sections: list[Section]) -> list[Symbol]:
 
 def read_relocations(section: Section, symbols: list[Symbol]) -> list[Relocation]:
     relocations = []
-    for offset, kind, symbol, *addend in _rows(section, _RELA if section.type == SHT_RELA else _REL):
+    for offset, kind, symbol, *addend in _rows(section, RELA_ROW if section.type == SHT_RELA else REL_ROW):
         if symbol >= len(symbols):
             raise Error(f"damaged: a relocation refers to symbol {symbol} of {len(symbols)}")
         relocations.append(Relocation(offset, kind, symbols[symbol], addend[0] if addend else None))

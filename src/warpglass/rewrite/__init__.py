@@ -1,0 +1,1 @@
+"""Editable text, re-layout and patching."""
