@@ -169,24 +169,13 @@ def _dump(job: Job, plan: _Plan, given: Given, visible: list[Image]) -> None:
 
 
 def invoke(arguments: list[str]) -> None:
-    given, files = flags.parse(PROGRAM, _FLAGS, arguments)
-    if "h" in given:
-        print(f"Usage: {PROGRAM} [options] FILE\n\nShow the GPU code of a file {_FOLLOWS}. FILE may be -.\n")
-        print(f"Options:\n{flags.describe(_FLAGS)}", end="")
+    command = flags.command_line(PROGRAM, "Show the GPU code of a file", _FOLLOWS, _FLAGS, arguments)
+    if command is None:
         return
-    if "V" in given:
-        from importlib.metadata import version
-
-        print(f"{PROGRAM} {version('warpglass')}, {_FOLLOWS}")
-        return
-    if len(files) != 1:
-        raise Error(f"give one file, not {len(files)}; see '{PROGRAM} --help'")
+    given, file = command
     extracts = {kind for kind, flag in _EXTRACTS.items() if flag in given}
     asked = extracts or {kind for kind, flag in _LISTS.items() if flag in given}
-    arch, *more = given.get("arch", [None])
-    if set(more) - {arch}:
-        raise Error(f"-arch takes one value, and got {', '.join(given['arch'])}")
-    with open_job(files[0], arch=arch, program=PROGRAM, everywhere=False) as job:
+    with open_job(file, arch=flags.single(given, "arch"), program=PROGRAM, everywhere=False) as job:
         visible = _visible(job, given)
         plan = _plan(job, visible, dumping=not asked)
         if not asked:
