@@ -102,7 +102,7 @@ def test_a_program_and_a_library_straight_from_the_compiler(tmp_path):
     ("data", "cause"),
     [
         (b"", "is empty"),
-        (b"Dear reader,\n", "not a CUDA binary"),
+        (b"Dear reader,\n", "no CUDA binary"),
         (NOP * 4, "use --raw"),
         (gzip.compress(CUBIN), "gzip; unpack it first"),
         (wrappers.elf([(".text", b"\x90")]), "holds no GPU code"),

@@ -12,7 +12,10 @@ from warpglass.errors import Error
 from warpglass.gpus.archs import Arch, parse_arch
 
 _HEAD_BYTES = 1 << 16
-_MOST_NOISE = 0.2  # Of NULs and bytes that are no text. Prose in another code page has a few.
+_MOST_NULS = 16  # More make it a binary file, which is refused without being read to its end.
+_UNRECOGNISED = (
+    "holds no GPU code: it is no CUDA binary, PTX or listing; for bare words, use --raw with --arch"
+)
 _PTX = re.compile(r"^[ \t]*\.version\s+[0-9.]+\s[\s\S]{0,999}?\.target\s+(sm_[0-9]{2,3}[af]?)", re.MULTILINE)
 _BARE_INSTRUCTION = re.compile(r"\b[A-Z][A-Z0-9_.]{2,40}[ \t]+U?[RP][0-9]+, ?-?(?:U?[RP][0-9ZT]|c\[|0x|SR_)")
 _FOREIGN = {
@@ -35,10 +38,10 @@ def text_images(
     for magic, cause in _FOREIGN.items():
         if head.startswith(magic):
             raise Error(cause)
-    encoding = json.detect_encoding(head)  # By byte order mark: PowerShell redirects output as UTF-16.
+    encoding = json.detect_encoding(head)  # PowerShell redirects output as UTF-16.
     start = head.decode(encoding, "replace")
-    if start.count("\0") + start.count("\ufffd") > _MOST_NOISE * len(start):
-        raise Error("holds no GPU code that can be recognised; for bare words, use --raw with --arch")
+    if start.count("\0") > _MOST_NULS:
+        raise Error(_UNRECOGNISED)
     limits.check_size("reading it as text", len(data), limits.TEXT_BYTES)
     lines = io.TextIOWrapper(io.BytesIO(data), encoding, "replace")
     listing = Listing(() if source.base_name.endswith(".ptx") else lines, arch)
@@ -59,6 +62,4 @@ def text_images(
         ]
     if ptx := _PTX.search(start):
         return [Image("ptx", parse_arch(ptx[1]), source, len(data), lambda: data)]
-    if _BARE_INSTRUCTION.search(start):
-        raise Error(NO_HEX)
-    raise Error("holds no GPU code: it is not a CUDA binary, PTX, or a listing from cuobjdump or nvdisasm")
+    raise Error(NO_HEX if _BARE_INSTRUCTION.search(start) else _UNRECOGNISED)
