@@ -53,6 +53,16 @@ def test_long_spellings(run):
         assert run(words, f"--binary=SM86 --base-address={base} -hex")[1] == expected
 
 
+def test_oddities_of_the_json(run):
+    """As nvdisasm 13.5 prints `@P6 P2R R8, PR, R24, R40`: the start stays 0, and PR swaps with the guard."""
+    word = (0x000FE20000000000_0000002818086203).to_bytes(16, "little")
+    (function,) = json.loads(run(word, "-b SM86 -base 0x40 -json")[1])[1]
+    assert function["start"] == 0
+    assert function["sass-instructions"] == [
+        {"predicate": "PR", "opcode": "P2R", "operands": "R8,@P6,R24,R40"}
+    ]
+
+
 def test_triton_can_read_the_version(run):
     status, output, _ = run(b"", "--version")
     assert (status, re.search(r".*release (\d+\.\d+).*", output)[1]) == (0, "13.5")
@@ -69,7 +79,8 @@ def test_help_lists_the_flags(run):
         (PLAIN, "-plr", "-plr is not supported"),
         (PLAIN, "-cfg -json", "cannot be used together"),
         (PLAIN, "-fun choose", "-fun takes a number"),
-        (PLAIN, "-fun 999", r"input.cubin: no symbol has index 999; .* \d+ \(choose\)"),
+        (PLAIN, "-fun 999", r"input.cubin: no defined symbol has index 999; .* \d+ \(choose\)"),
+        (PLAIN, "-fun 0", "no defined symbol has index 0"),
         (PLAIN, "other.cubin", "give one file"),
         (PLAIN[:3000], "", "input.cubin: cut short"),
         (PLAIN[:10], "", "input.cubin: cut short"),

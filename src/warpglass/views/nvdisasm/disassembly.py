@@ -33,10 +33,10 @@ def texts(code: Code, arch: Arch) -> list[str]:
 def _choose(cubin: Cubin, symbols: Iterable[int]) -> list[Function]:
     sections = set()
     for number in symbols:
-        if number >= len(cubin.symbols):
+        if number >= len(cubin.symbols) or not cubin.symbols[number].section:
             held = ", ".join(f"{f.symbol.number} ({f.name})" for f in cubin.functions[:8]) or "none"
             more = ", ..." * (len(cubin.functions) > 8)
-            raise Error(f"no symbol has index {number}; those of its functions are {held}{more}")
+            raise Error(f"no defined symbol has index {number}; those of its functions are {held}{more}")
         sections.add(cubin.symbols[number].section)
     return [function for function in cubin.functions if function.section.number in sections]
 

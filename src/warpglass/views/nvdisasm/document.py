@@ -79,8 +79,8 @@ def _instruction(text: str) -> str:
     operands = _SEPARATOR.sub(",", operands.replace("] [", "]["))
     if opcode in ("BREAK", "BSSY"):
         operands = _PREDICATE_FIRST.sub(r"\2,\1", operands)
-    elif opcode == "P2R" and not guard:  # nvdisasm takes this operand for a guard.
-        operands, guard = operands.replace("PR,", ""), "PR"
+    elif opcode == "P2R":  # nvdisasm swaps this operand with the guard.
+        operands, guard = operands.replace("PR,", f"{guard}," if guard else ""), "PR"
     elif mnemonic.startswith("CALL.REL") and "`" not in operands:  # It calls no function by name.
         opcode = "BRA"
     operands = _QUOTED.sub(r"\1", operands.replace("c[`", "c[,`"))
@@ -95,7 +95,7 @@ def _function(name: str, code: Code, arch: Arch, sources: Mapping[int, str]) -> 
     objects = [distinct[text] for text in listed]
     for address, source in sources.items():
         objects[address // WORD_BYTES] += source
-    head = {"function-name": name, "start": code.address, "length": len(code.data), "other-attributes": []}
+    head = {"function-name": name, "start": 0, "length": len(code.data), "other-attributes": []}
     return f'{_compact(head)[:-1]},"sass-instructions":[{"},".join(objects)}{"}" * bool(objects)}]}}'
 
 
