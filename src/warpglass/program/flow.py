@@ -26,6 +26,7 @@ _KINDS: dict[str, Kind] = {
     "EXIT": "exit",
     "KILL": "exit",
 }
+TRANSFER_OPCODES = frozenset(_KINDS)
 _ALWAYS = (None, "PT", "UPT")
 _PREDICATE = re.compile(r"!?U?P[0-9T]")
 _ADDRESS = re.compile(r"-?0x[0-9a-f]+")
