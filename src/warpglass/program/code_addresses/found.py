@@ -1,6 +1,10 @@
 """What the search for code addresses returns."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
+
+from warpglass.isa.instruction import Instruction
+from warpglass.program.code_addresses.origins import Origin
 
 
 class Operand(NamedTuple):
@@ -30,3 +34,36 @@ class CodeAddresses(NamedTuple):
     slots: list[Slot]
     doubts: list[str]
     """Why this function's code must not move. Empty where every address is accounted for."""
+
+
+class Findings:
+    """Collects the answer. A number that would have to mean two things is a doubt."""
+
+    def __init__(self) -> None:
+        self.operands: dict[int, Operand] = {}
+        self.slots: set[Slot] = set()
+        self.doubts: dict[str, None] = {}
+
+    def doubt(self, instruction: Instruction, reason: str) -> None:
+        self.doubts[f"{instruction.address:#06x} {str(instruction).rstrip(' ;')}: {reason}"] = None
+
+    def add(self, instruction: Instruction, operand: Operand) -> None:
+        if self.operands.setdefault(instruction.address, operand) != operand:
+            self.doubt(instruction, "holds a code address that is used in two ways")
+
+    def add_origin(self, origin: Origin, kind: Literal["place", "instruction"]) -> None:
+        """The origin must be a number. A zero register stands for none that could be changed."""
+        instruction, index, number = origin.instruction, origin.index, origin.number
+        assert instruction is not None and index is not None and number is not None
+        if instruction.operands[index].startswith("0x"):
+            self.add(instruction, Operand(kind, index, number))
+        else:
+            self.doubt(instruction, "gives a code address without a number")
+
+    def include(self, other: "Findings", code: Callable[[int], Instruction]) -> None:
+        for address, operand in other.operands.items():
+            self.add(code(address), operand)
+        self.doubts |= other.doubts
+
+    def result(self) -> CodeAddresses:
+        return CodeAddresses(dict(sorted(self.operands.items())), sorted(self.slots), list(self.doubts))
