@@ -12,8 +12,10 @@ if _typing.TYPE_CHECKING:
     from warpglass.isa.instruction import Instruction
     from warpglass.program.binary import Binary, load
     from warpglass.program.kernel import Kernel
+    from warpglass.rewrite.patching import patch
+    from warpglass.views.diff.report import diff
 
-__all__ = ["Binary", "Error", "Instruction", "Kernel", "decode", "load"]
+__all__ = ["Binary", "Error", "Instruction", "Kernel", "decode", "diff", "load", "patch"]
 
 _HOMES = {
     "Binary": "program.binary",
@@ -21,7 +23,9 @@ _HOMES = {
     "Instruction": "isa.instruction",
     "Kernel": "program.kernel",
     "decode": "isa.decoding",
+    "diff": "views.diff.report",
     "load": "program.binary",
+    "patch": "rewrite.patching",
 }
 
 

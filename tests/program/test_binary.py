@@ -14,7 +14,7 @@ def library(*cubins):
 
 
 def test_the_public_names():
-    assert dir(warpglass) == ["Binary", "Error", "Instruction", "Kernel", "decode", "load"]
+    assert dir(warpglass) == ["Binary", "Error", "Instruction", "Kernel", "decode", "diff", "load", "patch"]
     assert all(getattr(warpglass, name).__name__ == name for name in dir(warpglass))
     binary = load(DATA / "sm_86.cubin")
     public = [{name for name in dir(item) if name[0] != "_"} for item in (binary, binary.kernels[0])]

@@ -11,7 +11,7 @@ from warpglass.cli.job import Job, open_job
 from warpglass.cli.output import whole_file
 from warpglass.cli.parallel import Write
 from warpglass.containers.cubin import Cubin
-from warpglass.containers.image import Image, as_file
+from warpglass.containers.image import Image, as_file, file_names
 from warpglass.errors import Error
 from warpglass.program import inputs, names
 from warpglass.views.contents import extracted_json
@@ -30,20 +30,6 @@ def _choose(job: Job, kind: str | None) -> list[Image]:
     return chosen
 
 
-def _file_names(images: list[Image]) -> dict[Image, str]:
-    """Distinct even where the file system ignores case. They do not depend on what is chosen."""
-    counts: dict[str, int] = {}
-    chosen = {}
-    for image in images:
-        name = first = file_name(image.file_name)
-        while name.casefold() in counts:
-            counts[first.casefold()] += 1
-            start, dot, extension = first.rpartition(".")
-            name = f"{start}-{counts[first.casefold()]}{dot}{extension}"
-        counts[name.casefold()], chosen[image] = 1, name
-    return chosen
-
-
 def _functions(image: Image, data: memoryview) -> list[str]:
     if image.kind == "ptx":
         return [name.decode() for name in _PTX_FUNCTION.findall(data)]
@@ -57,14 +43,14 @@ def _saved(job: Job, images: list[Image], folder: Path) -> Iterator[tuple[Image,
         wanted = not job.pattern or any(names.matches(name, job.pattern) for name in held)
         return image, data if wanted else None, held
 
-    file_names, matched = _file_names(job.search.images), False
+    saved_as, matched = file_names(job.search.images, file_name), False
     passed_over: dict[str, None] = {}
     for image, data, held in job.each_image(read, images):
         if data is None:
             passed_over.update(dict.fromkeys(held))
             continue
         folder.mkdir(parents=True, exist_ok=True)
-        path, matched = folder / file_names[image], True
+        path, matched = folder / saved_as[image], True
         with whole_file(str(path), job.search.files) as file:
             file.write(data)
         yield image, path, len(data)

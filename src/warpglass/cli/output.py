@@ -25,14 +25,21 @@ def _existing(path: str, inputs: Collection[tuple[int, int]]) -> os.stat_result 
 
 
 @contextmanager
-def whole_file(path: str, inputs: Collection[tuple[int, int]] = ()) -> Iterator[BinaryIO]:
-    """A file that replaces `path` if the block ends well. A link there is replaced, not followed."""
+def whole_file(
+    path: str, inputs: Collection[tuple[int, int]] = (), mode: int | None = None
+) -> Iterator[BinaryIO]:
+    """A file that replaces `path` if the block ends well. A link there is replaced, not followed.
+
+    Its permissions are `mode`, or else those of the file that it replaces.
+    """
     status = _existing(path, inputs)
     draft = os.path.join(os.path.dirname(path), f".warpglass-{os.urandom(6).hex()}")
     try:
         with open(draft, "xb") as file:
             yield file
-        if status and stat.S_ISREG(status.st_mode):
+        if mode is not None:
+            os.chmod(draft, mode)
+        elif status and stat.S_ISREG(status.st_mode):
             os.chmod(draft, stat.S_IMODE(status.st_mode))
         os.replace(draft, path)
     except OSError as error:
@@ -45,7 +52,9 @@ def whole_file(path: str, inputs: Collection[tuple[int, int]] = ()) -> Iterator[
 
 
 @contextmanager
-def open_output(path: str | None, inputs: Collection[tuple[int, int]] = ()) -> Iterator[BinaryIO]:
+def open_output(
+    path: str | None, inputs: Collection[tuple[int, int]] = (), mode: int | None = None
+) -> Iterator[BinaryIO]:
     """What `-o` names; standard output for None or "-". `inputs` are the identities of files to spare."""
     if path is None or path == "-":
         sys.stdout.flush()
@@ -56,5 +65,5 @@ def open_output(path: str | None, inputs: Collection[tuple[int, int]] = ()) -> I
         with open(path, "wb") as device:
             yield device
     else:
-        with whole_file(os.path.realpath(path) if os.path.islink(path) else path) as file:
+        with whole_file(os.path.realpath(path) if os.path.islink(path) else path, mode=mode) as file:
             yield file

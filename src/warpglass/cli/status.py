@@ -20,7 +20,7 @@ def tell(program: str, message: str) -> None:
     print(f"{program}: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def _drop_output() -> None:
+def drop_output() -> None:
     """Python flushes standard output as it exits, which would fail a second time, and noisily."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
@@ -37,12 +37,12 @@ def status_of(program: str, body: Callable[[], int | None]) -> int:
     except Error as error:
         tell(program, str(error))
     except BrokenPipeError:
-        _drop_output()
+        drop_output()
         return 0
     except OSError as error:
         tell(program, f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
         if not error.filename:
-            _drop_output()
+            drop_output()
     except MemoryError:
         tell(program, "out of memory")
     except KeyboardInterrupt:

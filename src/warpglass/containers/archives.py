@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 AR_MAGIC = b"!<arch>\n"
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
-_AR_HEADER_BYTES = 60
+AR_HEADER_BYTES = 60
 _AR_INDEXES = (b"/", b"/SYM64/", b"__.SYMDEF", b"__.SYMDEF SORTED")
 _NAME_BYTES = 4096
 _ZIP_METHODS = (0, 8)  # Stored and deflated. For the others, `zipfile` sets no bound on what a read unpacks.
@@ -24,17 +24,20 @@ class Member(NamedTuple):
     name: str
     size_bytes: int
     read: Callable[[], memoryview]
+    offset: int | None = None
+    """Where its bytes stand in the archive; None in a zip."""
 
 
 def ar_members(data: memoryview) -> Iterator[Member]:
     position, long_names = len(AR_MAGIC), data[:0]
     while position < len(data):
-        header = bytes(within(data, position, _AR_HEADER_BYTES, "a member's header"))
+        header = bytes(within(data, position, AR_HEADER_BYTES, "a member's header"))
         name, size = header[:16].rstrip(), header[48:58].strip()
         if header[58:] != b"`\n" or not size.isdigit():
             raise Error(f"damaged: no member of the archive starts at byte {position:,}")
-        body = within(data, position + _AR_HEADER_BYTES, int(size), "a member")
-        position += _AR_HEADER_BYTES + len(body) + len(body) % 2
+        body = within(data, position + AR_HEADER_BYTES, int(size), "a member")
+        end = position + AR_HEADER_BYTES + len(body)
+        position = end + len(body) % 2
         if name == b"//":
             long_names = body
             continue
@@ -45,7 +48,7 @@ def ar_members(data: memoryview) -> Iterator[Member]:
         name = name.partition(b"\0")[0]
         if name not in _AR_INDEXES:
             text = name.removesuffix(b"/").decode(errors="backslashreplace")
-            yield Member(text, len(body), body.toreadonly)
+            yield Member(text, len(body), body.toreadonly, end - len(body))
 
 
 class _Seekable(io.RawIOBase):

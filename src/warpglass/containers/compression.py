@@ -1,9 +1,13 @@
-"""The two codecs of fatbin entries. Neither may produce more than the entry declares."""
+"""The two codecs of fatbin entries. Neither may unpack to more than the entry declares."""
 
 from warpglass.containers import limits
 from warpglass.errors import Error
 
 _LZ4_BEST_RATIO = 255  # In an LZ4 block, a byte of length stands for at most 255 bytes.
+
+EFFORTS = range(3)
+"""How hard to pack, from quick to the codec's utmost."""
+_LZ4_LEVELS, _ZSTD_LEVELS = (4, 9, 12), (12, 19, 22)
 
 
 def _checked(plain: bytes, plain_bytes: int) -> bytes:
@@ -35,3 +39,17 @@ def unpack_zstd(packed: memoryview, plain_bytes: int) -> bytes:
         return _checked(zstandard.ZstdDecompressor().decompress(packed, plain_bytes), plain_bytes)
     except zstandard.ZstdError as error:
         raise Error("damaged: its zstd data does not unpack") from error
+
+
+def pack_lz4(plain: bytes | memoryview, effort: int) -> bytes:
+    import lz4.block
+
+    level = _LZ4_LEVELS[effort]
+    return bytes(lz4.block.compress(plain, mode="high_compression", compression=level, store_size=False))
+
+
+def pack_zstd(plain: bytes | memoryview, effort: int) -> bytes:
+    """One frame with its size and no checksum, as NVIDIA's are."""
+    import zstandard
+
+    return zstandard.ZstdCompressor(level=_ZSTD_LEVELS[effort]).compress(plain)

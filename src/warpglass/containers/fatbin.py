@@ -17,12 +17,13 @@ HEADER_BYTES = 16
 KIND_PTX, KIND_CUBIN, KIND_LTO, KIND_CONCAT = 1, 2, 8, 0x100
 FLAG_64BIT, FLAG_DEBUG, FLAG_LINUX, FLAG_MAC, FLAG_WINDOWS = 0x1, 0x2, 0x10, 0x20, 0x40
 FLAG_LZ4, FLAG_ZSTD, FLAG_ARCH_SPECIFIC, FLAG_FAMILY = 0x2000, 0x8000, 0x100000, 0x200000
+FLAG_SECOND_COPY = 0x1000000  # The cubin carries its code twice, and the header repeats its `.nv.compat`.
 _FLAG_ZLIB = 0x1000
 
 # A member of a --concat entry has the same layout, but gives its offset in the unpacked stream
 # where an entry gives the size of its header.
-_ENTRY = struct.Struct("<HHIQIIHHIIIQ8xQ")
-_PAIR = struct.Struct("<II")
+ENTRY = struct.Struct("<HHIQIIHHIIIQ8xQ")
+PAIR = struct.Struct("<II")
 _ENTRY_VERSION = b"\x01\x01"
 
 
@@ -71,9 +72,9 @@ class Entry(NamedTuple):
     @property
     def options(self) -> str | None:
         """For PTX, what ptxas is to be run with. CUDA 11 leaves it out where it is empty."""
-        if not 0 < self.options_offset <= len(self.header) - _PAIR.size:
+        if not 0 < self.options_offset <= len(self.header) - PAIR.size:
             return None
-        offset, size = _PAIR.unpack_from(self.header, self.options_offset)
+        offset, size = PAIR.unpack_from(self.header, self.options_offset)
         return self._text(offset, size) if offset else None
 
 
@@ -100,9 +101,9 @@ def read_entries(data: memoryview, offset: int) -> Iterator[tuple[Entry, int]]:
 
     check(position)
     while position < end:
-        check(position + _ENTRY.size)
-        fields = _ENTRY.unpack_from(data, position)
-        if fields[2] < _ENTRY.size:
+        check(position + ENTRY.size)
+        fields = ENTRY.unpack_from(data, position)
+        if fields[2] < ENTRY.size:
             raise Error(f"damaged: the entry at byte {position:,} has a header of {fields[2]} bytes")
         start, stop = position + fields[2], position + fields[2] + fields[3]
         check(stop)
@@ -115,24 +116,24 @@ def read_entries(data: memoryview, offset: int) -> Iterator[tuple[Entry, int]]:
 def _members(parent: Entry) -> Iterator[Entry]:
     table = parent.header[parent.options_offset :]
     count = int.from_bytes(table[:4], "little")
-    position = _PAIR.size
+    position = PAIR.size
     if not count:
         raise Error("damaged: a concatenated entry has no members")
     for _ in range(count):
-        if position + _ENTRY.size > len(table):
+        if position + ENTRY.size > len(table):
             raise Error("damaged: the table of a concatenated entry runs past its end")
-        member = Entry._make((*_ENTRY.unpack_from(table, position), table[position:], table[:0], parent))
+        member = Entry._make((*ENTRY.unpack_from(table, position), table[position:], table[:0], parent))
         if member.kind == KIND_CONCAT or member.payload_offset + member.padded_bytes > parent.size_bytes:
             raise Error("damaged: a member of a concatenated entry does not fit in it")
         yield member
-        position += _member_header_bytes(member)
+        position += member_header_bytes(member)
 
 
-def _member_header_bytes(member: Entry) -> int:
+def member_header_bytes(member: Entry) -> int:
     """No field gives it. The name and then the options follow, each with a NUL and padded to 8 bytes."""
-    last = max(member.name_offset + member.name_bytes if member.name_offset else 0, _ENTRY.size - 1)
+    last = max(member.name_offset + member.name_bytes if member.name_offset else 0, ENTRY.size - 1)
     if member.options is not None:
-        last = max(last, sum(_PAIR.unpack_from(member.header, member.options_offset)))
+        last = max(last, sum(PAIR.unpack_from(member.header, member.options_offset)))
     return last // 8 * 8 + 8
 
 

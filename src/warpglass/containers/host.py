@@ -17,6 +17,7 @@ _PLACES: dict[str, Place] = {
 _COFF_HEADER = struct.Struct("<2xH12xH2x")
 _COFF_SECTION = struct.Struct("<8sI4xII16x")
 _COFF_MACHINES = (b"\x64\x86", b"\x64\xaa")  # x86-64 and ARM64
+_CERTIFICATES_AT = 144
 
 
 class Region(NamedTuple):
@@ -66,3 +67,14 @@ def _coff_sections(data: memoryview, header: int) -> list[tuple[str, int, int]]:
             elf.within(data, offset, size, f"section {number}")
             sections.append((name.rstrip(b"\0").decode("latin-1"), offset, min(size, used_bytes or size)))
     return sections
+
+
+def is_linked(data: memoryview) -> bool:
+    """Whether this is a library or a program, which no linker will read again."""
+    return bytes(data[:2]) == b"MZ" or (elf.is_elf64(data) and elf.read_header(data).type != elf.ET_REL)
+
+
+def is_signed(data: memoryview) -> bool:
+    """Whether a 64-bit Windows image has a certificate table, the fifth of its data directories."""
+    header = _coff_header(data)
+    return bool(header and any(data[header + _COFF_HEADER.size + _CERTIFICATES_AT :][:8]))

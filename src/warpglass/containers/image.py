@@ -42,7 +42,10 @@ def stem(name: str) -> str:
 
 
 class Image:
-    """`number` counts the images of one kind in `source` from 1, and is 0 for a file that is nothing else."""
+    """`number` counts the images of one kind in `source` from 1, and is 0 for a file that is nothing else.
+
+    `offset` is where its fatbin starts in the file, or the cubin itself where it has none; None in a zip.
+    """
 
     __slots__ = (
         "address",
@@ -51,6 +54,7 @@ class Image:
         "function",
         "kind",
         "number",
+        "offset",
         "place",
         "read",
         "size_bytes",
@@ -70,10 +74,11 @@ class Image:
         entry: Entry | None = None,
         function: str = "",
         address: int = 0,
+        offset: int | None = None,
     ) -> None:
         self.kind, self.arch, self.source, self.size_bytes, self.read = kind, arch, source, size_bytes, read
         self.number, self.place, self.entry = number, place, entry
-        self.function, self.address = function, address
+        self.function, self.address, self.offset = function, address, offset
 
     @property
     def is_machine_code(self) -> bool:
@@ -92,6 +97,20 @@ class Image:
     def blame(self, error: Error) -> Error:
         """The error with this image named in front, once."""
         return Error(f"{self}: {str(error).removeprefix(f'{self}: ')}")
+
+
+def file_names(images: list[Image], clean: Callable[[str], str] = str) -> dict[Image, str]:
+    """Distinct even where the file system ignores case. `clean` makes a name safe as a path."""
+    counts: dict[str, int] = {}
+    chosen = {}
+    for image in images:
+        name = first = clean(image.file_name)
+        while name.casefold() in counts:
+            counts[first.casefold()] += 1
+            start, dot, extension = first.rpartition(".")
+            name = f"{start}-{counts[first.casefold()]}{dot}{extension}"
+        counts[name.casefold()], chosen[image] = 1, name
+    return chosen
 
 
 def as_file(image: Image) -> memoryview:

@@ -48,6 +48,7 @@ class Search:
         self._unpacker = fatbin.Unpacker()
         self._numbers: Counter[Kind] = Counter()
         self._unzipped_bytes = self._entry_bytes = 0
+        self._start: int | None = 0  # Of the member that is being read, in its file; None in a zip.
 
     def read(self, file: IO[bytes]) -> memoryview:
         self.files.add(files.identity(os.fstat(file.fileno())))
@@ -68,7 +69,7 @@ class Search:
 
     def add(self, data: memoryview, source: Source, *, named: bool = True) -> None:
         """Search one file. A file that was not `named` by the user may well hold no GPU code."""
-        self._unzipped_bytes = self._entry_bytes = 0
+        self._unzipped_bytes = self._entry_bytes = self._start = 0
         count = len(self.images)
         try:
             self._file(data, source, named)
@@ -80,7 +81,8 @@ class Search:
         self._numbers.clear()
         try:
             if is_cubin(data):
-                self.images.append(Image("cubin", Cubin(data).arch, source, len(data), lambda: data))
+                arch = Cubin(data).arch
+                self.images.append(Image("cubin", arch, source, len(data), lambda: data, offset=self._start))
             elif data[:4] == fatbin.MAGIC[:4]:
                 self._section(data, Region(0, len(data), "linked"), source)
             elif data[:8] == archives.AR_MAGIC:
@@ -104,7 +106,9 @@ class Search:
     ) -> None:
         if len(source.members) >= limits.NESTING:
             raise limits.LimitError(f"archives are nested in it more than {limits.NESTING} deep, the limit")
+        outer = self._start
         for member in members:
+            self._start = None if outer is None or member.offset is None else outer + member.offset
             inner = source.member(member.name)
             announce(inner)
             try:
@@ -173,7 +177,7 @@ class Search:
             except Error as error:
                 self.problems.append(f"{source}: the cubin at byte {found.start():,} is {error}")
             else:
-                self._add("cubin", arch, source, len(body), body.toreadonly, "elsewhere")
+                self._add("cubin", arch, source, len(body), body.toreadonly, "elsewhere", found.start())
 
     def _fatbin(self, data: memoryview, offset: int, place: Place, source: Source) -> tuple[int, bool]:
         """Return where the reading ended, and whether damage ended it."""
@@ -181,7 +185,7 @@ class Search:
         try:
             for entry, end in fatbin.read_entries(data, offset):  # noqa: B007
                 kind, read = _KINDS.get(entry.kind, "other"), partial(self._unpacker.read, entry)
-                self._add(kind, entry.arch, source, entry.size_bytes, read, place, entry)
+                self._add(kind, entry.arch, source, entry.size_bytes, read, place, offset, entry)
                 # An entry past its own limit is refused by itself, and does not count against the rest.
                 self._entry_bytes += entry.size_bytes if entry.size_bytes <= limits.ENTRY_BYTES else 0
         except Error as error:
@@ -198,10 +202,11 @@ class Search:
         size_bytes: int,
         read: Callable[[], memoryview],
         place: Place,
+        offset: int,
         entry: fatbin.Entry | None = None,
     ) -> None:
         self._numbers[kind] += 1
-        number = self._numbers[kind]
+        number, at = self._numbers[kind], None if self._start is None else self._start + offset
         self.images.append(
-            Image(kind, arch, source, size_bytes, read, number=number, place=place, entry=entry)
+            Image(kind, arch, source, size_bytes, read, number=number, place=place, entry=entry, offset=at)
         )

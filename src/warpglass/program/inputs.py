@@ -14,22 +14,26 @@ _WORD_BYTES = 16
 _KIND_NAMES = {"cubin": "cubins", "words": "code", "ptx": "PTX", "lto": "LTO-IR", "other": "other code"}
 
 
-def search_path(search: Search, path: str | None, raw: Arch | None = None) -> None:
-    """Search a file or folder, or standard input for None. With `raw`, the file is words of that arch."""
+def read_path(search: Search, path: str | None) -> memoryview:
+    """The bytes of a file, or of standard input for None. `search` notes it as an input."""
     name = STANDARD_INPUT if path is None else path
     try:
         if path is None:
-            data = search.read(sys.stdin.buffer)
-        elif os.path.isdir(path) and not raw:  # noqa: PTH112
-            search.add_folder(path)
-            return
-        else:
-            with open(path, "rb") as file:  # noqa: PTH123
-                data = search.read(file)
+            return search.read(sys.stdin.buffer)
+        with open(path, "rb") as file:  # noqa: PTH123
+            return search.read(file)
     except OSError as error:
         raise Error(f"{name}: {error.strerror or error}") from error
     except (Error, ValueError) as error:
         raise Error(f"{name}: {error}") from error
+
+
+def search_path(search: Search, path: str | None, raw: Arch | None = None) -> None:
+    """Search a file or folder, or standard input for None. With `raw`, the file is words of that arch."""
+    if path is not None and os.path.isdir(path) and not raw:  # noqa: PTH112
+        search.add_folder(path)
+        return
+    name, data = STANDARD_INPUT if path is None else path, read_path(search, path)
     if not raw:
         search.add(data, Source(name))
     elif not data or len(data) % _WORD_BYTES:

@@ -1,0 +1,145 @@
+"""A kernel's instructions as they are compared: with register numbers and addresses set apart."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from warpglass.containers import elf
+from warpglass.containers.cubin import Cubin, Function
+from warpglass.isa.decoding import decode, find, targets
+from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.isa.roles import uses
+from warpglass.program import relocations
+from warpglass.program.attribute_layouts import jump_tables
+from warpglass.program.diff.facts import stable_name
+from warpglass.program.diff.likeness import CONTROL_FROM_BIT
+from warpglass.program.flow import Block, build_blocks
+from warpglass.program.kernel import Kernel
+
+CONTROL_BITS = (1 << 21) - 1 << CONTROL_FROM_BIT
+_REGISTER = re.compile(r"(?<![\w.])(U?[RP]|B)\d+\b")
+_ANY_NUMBER = re.compile(r"-?0x[0-9a-f]+|(?<![\w.])(?:U?[RP]|B)\d+\b")
+_MOVED_NUMBER = re.compile(r"(?:@\S+ )?(?:U?MOV \w+|IMAD\.MOV\.U32 \w+, RZ, RZ), (0x[0-9a-f]+)")
+_LOOK_BACK = 64  # From a call, for the instruction that sets its return address.
+_NOP = 0x7918
+
+
+class Line(NamedTuple):
+    instruction: Instruction
+    text: str
+    """NVIDIA's text, with the symbol of a relocation in place."""
+    exact: str
+    """The text without reuse flags, and with @ for an address in this code."""
+    shape: str
+    """`exact` without register numbers."""
+    places: tuple[int, ...]
+    """The addresses in this code that it names or may jump to."""
+
+
+def _masked(text: str, number: int) -> str:
+    before, found, after = text.rpartition(hex(number))
+    return f"{before}@{after}" if found else text
+
+
+class Code:
+    def __init__(self, kernel: Kernel) -> None:
+        self.arch, self.start, self._words = kernel._arch, kernel._address, kernel._words
+        cubin, function = kernel._cubin, kernel._function
+        self.launched = function is not None and function.is_kernel
+        self._instructions = decode(self._words, self.arch, self.start)
+        self._jumps: dict[int, list[int]] = {}
+        self.entries: list[int] = []
+        """Where the callees that were placed after it start."""
+        self._relocated: dict[int, tuple[str, str, str]] = {}
+        if cubin and function:
+            self._jumps = jump_tables(cubin.attributes(function))
+            self.entries = [s.value for s in cubin.symbols_in(function.section) if s.type == elf.STT_FUNC]
+            self._read_relocations(cubin, function)
+        self.lines = list(self._lines())
+        self.places = {place for line in self.lines for place in line.places}
+        self._drop_padding()
+
+    def _read_relocations(self, cubin: Cubin, function: Function) -> None:
+        own = function.section
+        shown = relocations.relocated(cubin, function, lambda symbol, offset: None)
+        bare = relocations.relocated(
+            cubin, function, lambda symbol, _: "@" if symbol.section == own.number else None, lambda _: "@"
+        )
+        named: dict[int, str] = {}
+        for relocation in cubin.relocations(own):
+            at, symbol = relocation.offset, relocation.symbol
+            kind = relocations.kind_of(relocation, in_code=True)
+            inside = kind is not None and symbol.section == own.number
+            if kind and inside:
+                self._jumps[at] = [symbol.value + relocations.addend(own, relocation, kind)]
+            elif kind:
+                self._jumps.setdefault(at, [])
+            named[at] = f"{named.get(at, '')} {relocation.type} {'' if inside else stable_name(symbol.name)}"
+        self._relocated = {at: (shown[at], bare[at], named[at]) for at in shown}
+
+    def _return_addresses(self) -> Iterator[tuple[int, int]]:
+        """The moves that give a call its way back: the next address and, after LEPC, that of the LEPC."""
+        for call in find(self._words, self.arch, ("CALL",), self.start):
+            index = self.index(call.address)
+            before = self._instructions[max(index - _LOOK_BACK, 0) : index][::-1]
+            wanted = {call.address + WORD_BYTES}
+            wanted.update([i.address for i in before if str(i).startswith("LEPC")][:1])
+            for instruction in before:
+                moved = _MOVED_NUMBER.fullmatch(str(instruction).rstrip(" ;"))
+                if moved and (value := int(moved[1], 16)) in wanted:
+                    wanted.remove(value)
+                    yield instruction.address, value
+                if not wanted:
+                    break
+
+    def _lines(self) -> Iterator[Line]:
+        named = dict(self._return_addresses()) | targets(self._words, self.arch, self.start)
+        for instruction in self._instructions:
+            at, symbols = instruction.address, ""
+            text = plain = str(instruction)
+            places = tuple(self._jumps.get(at, ()))
+            if at in self._relocated:
+                text, plain, symbols = self._relocated[at]
+            elif at in named:
+                plain, places = _masked(plain, named[at]), (named[at], *places)
+            elif "BRX" in plain:
+                plain = _masked(plain, -(at + WORD_BYTES))
+            plain = plain.replace(".reuse", "").rstrip(" ;")
+            shape = _REGISTER.sub(_file_of, plain)
+            yield Line(instruction, text.rstrip(" ;"), plain + symbols, shape + symbols, places)
+
+    def _drop_padding(self) -> None:
+        """The NOPs after the branch to itself that closes a function."""
+        end = len(self.lines)
+        while end and self.lines[end - 1].instruction.word & ~CONTROL_BITS == _NOP:
+            end -= 1
+        last = self.lines[end - 1] if end else None
+        if (
+            last
+            and last.shape == "BRA @"
+            and last.places == (max(self.places),) == (last.instruction.address,)
+        ):
+            del self.lines[end:]
+
+    def index(self, address: int) -> int:
+        return (address - self.start) // WORD_BYTES
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return build_blocks(self._instructions[: len(self.lines)], self._jumps, self.entries)
+
+    def _reading(self, word: int, address: int) -> tuple[str, str, object]:
+        (instruction,) = decode(word.to_bytes(WORD_BYTES, "little"), self.arch, address)
+        text = str(instruction)
+        return _ANY_NUMBER.sub("", text), text, uses(instruction, self.arch)
+
+    def is_number_bit(self, line: Line, bit: int) -> bool:
+        """Whether flipping a bit of the word changes a register's number or another, and nothing else."""
+        word, address = line.instruction.word, line.instruction.address
+        before, after = self._reading(word, address), self._reading(word ^ 1 << bit, address)
+        return before[0] == after[0] and before != after
+
+
+def _file_of(register: re.Match[str]) -> str:
+    return register[1]
