@@ -7,9 +7,10 @@ reported; note that the `0x0` of `RET.REL R20 0x0` and `CALL.REL R6 0x0` must st
 
 from warpglass.containers.cubin import Cubin, Function
 from warpglass.isa.decoding import find
-from warpglass.program.code_addresses import tables
 from warpglass.program.code_addresses.code import Code
 from warpglass.program.code_addresses.found import CodeAddresses, Findings, Operand, Slot
+from warpglass.program.code_addresses.function_table import find_function_table, possible_entries
+from warpglass.program.code_addresses.jump_tables import find_jump_table
 from warpglass.program.code_addresses.origins import TooLongError, Tracer
 from warpglass.program.code_addresses.returns import PC_READS, find_returns
 
@@ -20,32 +21,31 @@ _ABSOLUTE_JUMPS = ("JMP", "JMX", "JMXU")
 _USERS = frozenset({"", "CALL", "RET", *PC_READS, *_TABLE_JUMPS, *_ABSOLUTE_JUMPS})
 
 
-def find_code_addresses(cubin: Cubin, function: Function) -> CodeAddresses:
+def find_code_addresses(cubin: Cubin, function: Function, *, keeps_spans: bool = False) -> CodeAddresses:
+    """`keeps_spans` promises that no edit changes the length of one of the `spans`, which else are doubts.
+
+    cuBLAS's hand-written kernels have them: nothing may come between their LEPC, CALL and return place.
+    """
     users = find(function.code, cubin.arch, _USERS)
-    if not users and tables.function_bank(cubin, function) is None:
+    entries = possible_entries(cubin, function)
+    if not users and not entries:
         return CodeAddresses({}, [], [])
-    code, findings = Code(cubin, function), Findings()
+    code, findings = Code(cubin, function, set(entries.values())), Findings()
     for user in users:
+        relocated_jump = user.opcode == "JMP" and user.address in code.relocations
         if not user.known:
             findings.doubt(user, "an unknown word may hold a code address")
-        elif user.opcode in _ABSOLUTE_JUMPS and (
-            user.opcode != "JMP" or user.address not in code.relocations
-        ):
+        elif user.opcode in _ABSOLUTE_JUMPS and not relocated_jump:
             findings.doubt(user, "jumps to an absolute address")
-    pointer_calls = [
-        user
-        for user in users
-        if user.opcode == "CALL" and "REL" in user.modifiers and " " in user.operands[-1]
-    ]
-    if pointer_calls:
-        code.pointed_at = tables.pointed_at(code)
     tracer = Tracer(code)
     try:
         find_returns(code, tracer, users, findings)
         for user in users:
             if user.opcode in _TABLE_JUMPS:
-                tables.find_jump_table(code, tracer, user, findings)
-        tables.find_function_table(code, tracer, pointer_calls, findings)
+                find_jump_table(code, tracer, user, findings)
+        find_function_table(code, tracer, users, findings)
     except TooLongError:
         findings.doubts["following its calls and jumps would take too long"] = None
+    for ret in () if keeps_spans else findings.spans.values():
+        findings.doubt(ret, "returns to a fixed distance from a LEPC")
     return findings.result()

@@ -8,13 +8,13 @@ as the next instruction and is corrected with `set_returns`.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from warpglass.containers import elf
 from warpglass.containers.cubin import Cubin, Function
 from warpglass.containers.elf import Relocation
-from warpglass.isa.decoding import decode, find
+from warpglass.isa.decoding import decode, find, targets
 from warpglass.isa.instruction import WORD_BYTES, Instruction
 from warpglass.program import flow, relocations
 from warpglass.program.attribute_layouts import jump_tables
@@ -29,10 +29,19 @@ class Edge(NamedTuple):
     source: int
 
 
+@lru_cache(1 << 10)
+def _transfer(start: str, number: bool) -> flow.Transfer | None:
+    """Of all instructions whose text differs only in a last number. That spares parsing every branch."""
+    return flow.transfer(Instruction(0, 0, start + " 0x0 ;" * number))
+
+
 class Code:
-    def __init__(self, cubin: Cubin, function: Function) -> None:
+    """`pointed_at` are the addresses that a call through a register may reach."""
+
+    def __init__(self, cubin: Cubin, function: Function, pointed_at: Iterable[int] = ()) -> None:
         self.cubin, self.function, self.arch = cubin, function, cubin.arch
         self.size_bytes = len(function.code)
+        self._pointed_at = pointed_at
         self._chunks: dict[int, list[Instruction]] = {}
         self._returns: Mapping[int, Iterable[int]] | None = None
 
@@ -74,8 +83,13 @@ class Code:
     @cached_property
     def transfers(self) -> dict[int, flow.Transfer]:
         """By address, in order."""
-        found = find(self.function.code, self.arch, flow.TRANSFER_OPCODES)
-        return {i.address: transfer for i in found if (transfer := flow.transfer(i))}
+        named, found = targets(self.function.code, self.arch), {}
+        for instruction in find(self.function.code, self.arch, flow.TRANSFER_OPCODES):
+            start, number, _ = str(instruction).partition(" 0x")
+            if transfer := _transfer(start, bool(number)):
+                target = None if transfer.target is None else named.get(instruction.address)
+                found[instruction.address] = flow.Transfer(transfer.kind, transfer.conditional, target)
+        return found
 
     @cached_property
     def _transfer_addresses(self) -> list[int]:
@@ -90,11 +104,8 @@ class Code:
         elif address in self.relocations:
             named = (self.relocated_place(address),)
         elif transfer.kind == "call" and transfer.target is None and "REL" in self[address].modifiers:
-            named = self.pointed_at
+            named = [target for target in self._pointed_at if target in self.callees]
         return [target for target in named if target is not None and self.holds(target)]
-
-    pointed_at: Iterable[int] = ()
-    """The callees that a call through a register may reach. Set before any edge is asked for."""
 
     def returns(self, call: int) -> Iterable[int]:
         return (call + WORD_BYTES,) if self._returns is None else self._returns.get(call, ())
@@ -108,11 +119,11 @@ class Code:
                 changed |= anyway.union(self.returns(call)) != anyway.union(returns.get(call, ()))
         if changed:
             self._returns = returns
-            for derived in ("entering", "_live"):
+            for derived in ("_edges", "entering", "_live"):
                 self.__dict__.pop(derived, None)
         return changed
 
-    def leaving(self, address: int) -> Iterator[tuple[int, Edge]]:
+    def _leaving(self, address: int) -> Iterator[tuple[int, Edge]]:
         """Every edge from an instruction that transfers control, with where it leads."""
         transfer = self.transfers[address]
         if transfer.conditional:
@@ -123,12 +134,16 @@ class Code:
             yield place, Edge("return", address)
 
     @cached_property
+    def _edges(self) -> dict[int, list[tuple[int, Edge]]]:
+        return {address: list(self._leaving(address)) for address in self.transfers}
+
+    @cached_property
     def entering(self) -> dict[int, list[Edge]]:
         """For each address that starts a block, the ways into it."""
         edges: dict[int, list[Edge]] = defaultdict(list, {0: []})
         for address in self.transfers:
             edges.setdefault(address + WORD_BYTES, [])
-            for target, edge in self.leaving(address):
+            for target, edge in self._edges[address]:
                 edges[target].append(edge)
         for target, found in edges.items():
             if target and target - WORD_BYTES not in self.transfers:
@@ -149,7 +164,7 @@ class Code:
             last = self.next_transfer(start)
             if last is not None:
                 if last not in runs:
-                    pending += (target for target, _ in self.leaving(last))
+                    pending += (target for target, _ in self._edges[last])
                 runs[last] = min(start, runs.get(last, start))
         return runs
 

@@ -1,6 +1,6 @@
 """What the search for code addresses returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from warpglass.isa.instruction import Instruction
@@ -34,6 +34,14 @@ class CodeAddresses(NamedTuple):
     slots: list[Slot]
     doubts: list[str]
     """Why this function's code must not move. Empty where every address is accounted for."""
+    spans: Sequence[range] = ()
+    """From an instruction to a place: stretches whose length must not change. See `find_code_addresses`."""
+
+
+def described(instruction: Instruction | None) -> str:
+    return (
+        f"{instruction.address:#06x} {str(instruction).rstrip(' ;')}" if instruction else "outside this code"
+    )
 
 
 class Findings:
@@ -43,9 +51,10 @@ class Findings:
         self.operands: dict[int, Operand] = {}
         self.slots: set[Slot] = set()
         self.doubts: dict[str, None] = {}
+        self.spans: dict[range, Instruction] = {}  # With the RET that relies on each.
 
     def doubt(self, instruction: Instruction, reason: str) -> None:
-        self.doubts[f"{instruction.address:#06x} {str(instruction).rstrip(' ;')}: {reason}"] = None
+        self.doubts[f"{described(instruction)}: {reason}"] = None
 
     def add(self, instruction: Instruction, operand: Operand) -> None:
         if self.operands.setdefault(instruction.address, operand) != operand:
@@ -53,7 +62,7 @@ class Findings:
 
     def add_origin(self, origin: Origin, kind: Literal["place", "instruction"]) -> None:
         """The origin must be a number. A zero register stands for none that could be changed."""
-        instruction, index, number = origin.instruction, origin.index, origin.number
+        instruction, index, number = origin.instruction, origin.operand, origin.number
         assert instruction is not None and index is not None and number is not None
         if instruction.operands[index].startswith("0x"):
             self.add(instruction, Operand(kind, index, number))
@@ -64,6 +73,10 @@ class Findings:
         for address, operand in other.operands.items():
             self.add(code(address), operand)
         self.doubts |= other.doubts
+        self.spans |= other.spans
 
     def result(self) -> CodeAddresses:
-        return CodeAddresses(dict(sorted(self.operands.items())), sorted(self.slots), list(self.doubts))
+        spans = sorted(self.spans, key=lambda span: (span.start, span.stop))
+        return CodeAddresses(
+            dict(sorted(self.operands.items())), sorted(self.slots), list(self.doubts), spans
+        )

@@ -43,17 +43,17 @@ class Holder(NamedTuple):
 class Origin(NamedTuple):
     """The instruction that made a value; None if the value was there before this code ran.
 
-    `index` is the operand that gave it whole, a number or a constant; None if it was computed.
+    `operand` is the index of the one that gave it whole, a number or a constant; None if it was computed.
     """
 
     instruction: Instruction | None
-    index: int | None = None
+    operand: int | None = None
 
     @property
     def number(self) -> int | None:
-        if self.instruction is None or self.index is None:
+        if self.instruction is None or self.operand is None:
             return None
-        operand = self.instruction.operands[self.index]
+        operand = self.instruction.operands[self.operand]
         return 0 if operand in _ZEROS else int(operand, 16) if _NUMBER.fullmatch(operand) else None
 
 
@@ -82,13 +82,13 @@ def touched(instruction: Instruction, arch: Arch) -> Touched | None:
     return _touched(str(instruction), instruction.word, arch)
 
 
-def plain(operand: str) -> str:
+def _plain(operand: str) -> str:
     return operand.removesuffix(".reuse")
 
 
 def terms(instruction: Instruction) -> list[int] | None:
     """If the result is a plain sum, the operands that are added, zeros apart. A copy has one."""
-    opcode, operands = instruction.opcode, [plain(operand) for operand in instruction.operands]
+    opcode, operands = instruction.opcode, [_plain(operand) for operand in instruction.operands]
     if not _PLAIN_MODIFIERS.issuperset(instruction.modifiers):
         return None
     values = [index for index, operand in enumerate(operands) if not _PREDICATE.fullmatch(operand)][1:]
@@ -102,7 +102,7 @@ def terms(instruction: Instruction) -> list[int] | None:
 
 
 def _register(operand: str, lane: int = 0) -> str | None:
-    match = _REGISTER.fullmatch(plain(operand))
+    match = _REGISTER.fullmatch(_plain(operand))
     return f"{match[1]}{int(match[2]) + lane}" if match else None
 
 
@@ -145,7 +145,7 @@ def _stored(instruction: Instruction, found: Touched, holder: Holder) -> Holder 
 
 def _rebased(instruction: Instruction, holder: Holder) -> Holder | Origin:
     """The same word of memory as it was addressed before the instruction, which writes its base."""
-    added = [plain(instruction.operands[index]) for index in terms(instruction) or ()]
+    added = [_plain(instruction.operands[index]) for index in terms(instruction) or ()]
     numbers = [int(operand, 16) for operand in added if _NUMBER.fullmatch(operand)]
     bases = [operand for operand in added if _register(operand)]
     if len(bases) != 1 or len(numbers) + 1 != len(added) or "64" in instruction.modifiers:
@@ -205,7 +205,8 @@ class Tracer:
             if not point.address:
                 traced.origins.append(Origin(None))
             # Code that never runs, such as what stands between a call and its return, defines nothing.
-            edges = [edge for edge in edges if not live or code.is_live(edge.source)]
+            # A call that never runs still has its return address, and the compiler leaves such calls.
+            edges = [edge for edge in edges if not live or edge.kind == "call" or code.is_live(edge.source)]
             for kind, source in edges:
                 known = point.known if len(edges) == 1 else None
                 if kind == "call":
@@ -222,7 +223,7 @@ class Tracer:
         instruction = self._code[transfer]
         if instruction.guard is None or kind != "fall":
             return instruction.guard
-        guard_decides = len(instruction.operands) < 2 and {"DIV", "CONV"}.isdisjoint(instruction.modifiers)
+        guard_decides = not instruction.modifiers and all(map(_NUMBER.fullmatch, instruction.operands))
         return _opposite(instruction.guard) if guard_decides else None
 
     def _over(self, address: int, holder: Holder, known: str | None, traced: Traced) -> Iterator[_Point]:

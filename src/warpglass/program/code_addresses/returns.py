@@ -5,16 +5,18 @@ A CALL only jumps. Its callee comes back because a register holds the place, in 
 - `MOV R20, 0x170` for `RET.REL R20 0x0`. Any register may serve, and the MOV may stand in the callee.
 - `LEPC R20, 0x170`, or two relocated MOVs, for `RET.ABS`. Those are labels already.
 - Before sm_90: a bare LEPC, which gives its own address, plus the place, minus the LEPC's offset.
+- In hand-written kernels: a bare LEPC, for `RET.ABS R64 0x20`, which adds the distance from it to the place.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.isa.instruction import Instruction
 from warpglass.program.code_addresses.code import Code
-from warpglass.program.code_addresses.found import Findings, Operand
-from warpglass.program.code_addresses.origins import Holder, Origin, Tracer, terms, touched
+from warpglass.program.code_addresses.found import Findings, described
+from warpglass.program.code_addresses.origins import Holder, Origin, Tracer, terms
+from warpglass.program.code_addresses.unused_returns import find_unused_returns
 
 PC_READS = ("LEPC", "ULEPC")
 _LINK_REGISTER = "R20"  # Of the calling convention, which every call between sections follows.
@@ -25,11 +27,6 @@ _ROUNDS = 8
 
 def _is_bare_pc(instruction: Instruction | None) -> bool:
     return instruction is not None and instruction.opcode in PC_READS and len(instruction.operands) == 1
-
-
-def _described(origin: Origin) -> str:
-    maker = origin.instruction
-    return "outside this code" if maker is None else f"{maker.address:#06x} {str(maker).rstrip(' ;')}"
 
 
 class _Round:
@@ -48,6 +45,8 @@ class _Round:
         for call in calls:
             if "ABS" in call.modifiers or call.address in self.code.relocations:
                 self._absolute_call(call)
+            elif (target := self.code.transfers[call.address].target) and not self.code.holds(target):
+                self.findings.doubt(call, "leaves the function without a relocation")
         for user in self.users:
             if user.opcode == "RET":
                 self._return(user, calls_here)
@@ -73,12 +72,13 @@ class _Round:
                 return int(maker.operands[-1], 16)
             if (place := self._pc_sum(maker)) is not None:
                 return place
-        self.findings.doubt(user, f"its return address comes from {_described(origin)}")
+        self.findings.doubt(user, f"its return address comes from {described(origin.instruction)}")
         return None
 
     def _pc_sum(self, adder: Instruction) -> int | None:
         """The place, if the instruction adds it to a bare LEPC's value and subtracts that LEPC's offset."""
-        added, subtracted = [], []
+        added: list[Origin] = []
+        subtracted: list[Origin] = []
         for index in terms(adder) or ():
             origins = self.tracer.operand_origins(adder, index)
             if len(origins) != 1:
@@ -107,23 +107,26 @@ class _Round:
     def _return(self, ret: Instruction, calls_here: bool) -> None:
         register, _, offset = ret.operands[-1].partition(" ")
         absolute = "ABS" in ret.modifiers
-        if int(offset or "0", 16):
-            self.findings.doubt(ret, "returns to a fixed distance from the address in its register")
-            self.explained_pcs.update(
-                maker.address for maker, _ in self.tracer.origins(ret.address, register) if maker
-            )
+        distance = int(offset or "0", 16)
+        if distance and not absolute:
+            self.findings.doubt(ret, "does not count from the start of the function")
             return
-        if absolute and not calls_here:
+        if absolute and not distance and not calls_here:
             return
         for origin, calls in self._origins_by_call(ret, register):
-            if absolute:
+            maker = origin.instruction
+            if absolute and not distance:
                 place = self._absolute_place(ret, origin)
-            elif self._is_address(origin):
+            elif absolute and maker and _is_bare_pc(maker) and self.code.holds(maker.address + distance):
+                place = maker.address + distance
+                self.explained_pcs.add(maker.address)
+                self.findings.spans[range(maker.address, place)] = ret
+            elif not absolute and self._is_address(origin):
                 place = origin.number
                 self.findings.add_origin(origin, "place")
             else:
                 place = None
-                self.findings.doubt(ret, f"its return address comes from {_described(origin)}")
+                self.findings.doubt(ret, f"its return address comes from {described(maker)}")
             if place is None:
                 continue
             # A number made in the callee passed through no call. Its call is the one before the place.
@@ -148,45 +151,6 @@ class _Round:
                     pending.append((passed, sorted([*calls, passed[0]])))
 
 
-def _unused_return(code: Code, tracer: Tracer, call: int, read: frozenset[str]) -> Origin | None:
-    """The compiler gives a return address even to a callee that never returns, and only debuggers read it.
-
-    With no RET to lead to it, it is known by naming the place after the call while nothing can read it.
-    """
-    places = [call + WORD_BYTES]
-    while code.holds(places[-1]) and code[places[-1]].opcode == "NOP":
-        places.append(places[-1] + WORD_BYTES)
-    tracer.spend(len(places))
-    address = call
-    while address not in code.entering:
-        address -= WORD_BYTES
-        tracer.spend(1)
-        instruction = code[address]
-        found, added = touched(instruction, code.arch), terms(instruction)
-        if found is None:
-            break
-        origin = Origin(instruction, added[0] if added and len(added) == 1 else None)
-        if origin.number in places and read.isdisjoint(found.writes) and address not in code.relocations:
-            return origin
-        read |= found.reads | found.writes
-    return None
-
-
-def _read_from(code: Code, tracer: Tracer, callee: int) -> frozenset[str] | None:
-    """The registers that may be read once `callee` is entered, or None if that is not known."""
-    read: set[str] = set()
-    for last, first in code.runs_from([callee]).items():
-        tracer.spend((last - first) // WORD_BYTES + 1)
-        for address in range(first, last + WORD_BYTES, WORD_BYTES):
-            found = touched(code[address], code.arch)
-            if found is None:
-                return None
-            read |= found.reads
-        if code.transfers[last].kind == "call" and not code.targets(last):
-            read |= {f"R{number}" for number in range(4, 20)}  # The arguments of a call to another section.
-    return frozenset(read)
-
-
 def find_returns(code: Code, tracer: Tracer, users: list[Instruction], findings: Findings) -> None:
     """Also tells `code` where each call comes back. `users` are its CALLs, RETs and LEPCs, at least."""
     for _ in range(_ROUNDS):
@@ -197,13 +161,4 @@ def find_returns(code: Code, tracer: Tracer, users: list[Instruction], findings:
     else:
         findings.doubt(code[latest.calls[0]], "where the calls come back could not be settled")
     findings.include(latest.findings, code.__getitem__)
-
-    read_by: dict[int, frozenset[str] | None] = {}
-    for call in latest.calls:
-        callee = code.transfers[call].target
-        if call not in latest.returns and callee is not None and callee in code.callees:
-            if callee not in read_by:
-                read_by[callee] = _read_from(code, tracer, callee)
-            read = read_by[callee]
-            if read is not None and (origin := _unused_return(code, tracer, call, read)):
-                findings.add_origin(origin, "place")
+    find_unused_returns(code, tracer, [call for call in latest.calls if call not in latest.returns], findings)
