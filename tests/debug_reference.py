@@ -110,7 +110,9 @@ def listed(cubin):
 def registers(cubin):
     """By address: the PTX registers that are live, each with its SASS register and its type."""
     data, types = (io.BytesIO(linked(cubin, f".nv_debug_info_reg_{name}")) for name in ("sass", "type"))
-    sections = {function.name: function.section.number for function in cubin.functions}
+    sections = defaultdict(list)
+    for function in reversed(cubin.functions):
+        sections[function.name].append(function.section.number)
 
     def text(stream):
         return b"".join(iter(lambda: stream.read(1).strip(b"\0"), b"")).decode()
@@ -119,11 +121,13 @@ def registers(cubin):
     while name := text(data):
         count = data.read(4)
         assert (text(types), types.read(4)) == (name, count)
+        alike = sections[name]
+        section = alike.pop() if len(alike) > 1 else next(iter(alike), None)
         for _ in range(int.from_bytes(count, "little")):
             entry = data.read(4), text(data), data.read(4), types.read(1)
             start, end = struct.unpack("<II", data.read(8))
-            for offset in range(start, end if name in sections else start, 16):
-                found[at(sections[name], offset)].add(entry)
+            for offset in range(start, end if section else start, 16):
+                found[at(section, offset)].add(entry)
     assert not types.read()
     return dict(found)
 

@@ -95,7 +95,8 @@ def test_code_that_stays_in_place_changes_no_table_but_the_spelling_of_its_lines
     cubin = Cubin(cubins()[name])
     changed = move_debug(cubin, moves_of(cubin, lambda addresses, _: addresses), {})
     names = {cubin.sections[number].name for number in changed}
-    assert {name for name in names if "line" not in name} == set()
+    # A second unit names where its line table starts.
+    assert {each for each in names if "line" not in each} <= ({".debug_info"} if "linked" in name else set())
     assert move_debug(cubin, {}, {}) == {}
 
 

@@ -1,7 +1,7 @@
-// A second compilation unit, with a function that the linker drops.
+// A second compilation unit, with a function that the linker drops. With -G, each unit has its own fabsf.
 __device__ __noinline__ float unused(float x) { return x + 7; }
 
 __device__ float outside(float x) {
     float half = x / 2;
-    return half * half;
+    return fabsf(half) * half;
 }

@@ -37,5 +37,5 @@ extern "C" __global__ void second(const float *x, float *out) {
 #ifdef __CUDACC_RDC__
     value = outside(value);
 #endif
-    out[threadIdx.x] = value;
+    out[threadIdx.x] = fabsf(value);
 }
