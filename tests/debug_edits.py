@@ -85,6 +85,11 @@ def with_code_moved(cubin, moves):
     for number, move in moves.items():
         code = cubin.sections[number].data
         bodies[number] = b"".join(NOP if old is None else code[old : old + 16] for old in move.origins)
+        for attached in cubin.attached(cubin.sections[number]):
+            if layout := {elf.SHT_REL: elf.REL_ROW, elf.SHT_RELA: elf.RELA_ROW}.get(attached.type):
+                rows = layout.iter_unpack(attached.data)
+                rows = [(new, *rest) for old, *rest in rows for new in move.copies.get(old, ())]
+                bodies[attached.number] = b"".join(layout.pack(*row) for row in rows)
         for symbol in cubin.symbols_in(cubin.sections[number]):
             if symbol.type == elf.STT_FUNC:
                 start, end = move.boundary(symbol.value), move.boundary(symbol.value + symbol.size)

@@ -9,8 +9,9 @@ from warpglass.containers.cubin import Cubin
 from warpglass.program.lines import Lines
 from warpglass.rewrite.debug import move_debug
 
-FULL = [name for name in cubins() if "G." in name or "lists" in name]
-WITH_LINES = [name for name in cubins() if "plain" not in name]
+NAMES = [name for name in cubins() if "outside" not in name]
+FULL = [name for name in NAMES if "G." in name or "lists" in name]
+WITH_LINES = [name for name in NAMES if "plain" not in name]
 edits = pytest.mark.parametrize("edit", [insert, delete, shuffle])
 
 
@@ -67,7 +68,7 @@ def test_a_scope_reaches_from_the_first_of_its_instructions_to_the_last(name, ed
 
 
 @edits
-@pytest.mark.parametrize("name", cubins())
+@pytest.mark.parametrize("name", NAMES)
 def test_frames_cover_their_functions_and_name_the_same_common_entries(name, edit):
     old, new, moves = before_and_after(name, edit)
     pairs = list(zip(reference.frames(old), reference.frames(new), strict=True))
@@ -79,7 +80,7 @@ def test_frames_cover_their_functions_and_name_the_same_common_entries(name, edi
 
 
 @pytest.mark.parametrize("edit", [insert, delete])
-@pytest.mark.parametrize("name", [name for name in cubins() if "lists" not in name])
+@pytest.mark.parametrize("name", [name for name in NAMES if "lists" not in name])
 def test_each_instruction_keeps_its_frame_rules(name, edit):
     old, new, moves = before_and_after(name, edit)
     before, after = reference.frame_rules(old), reference.frame_rules(new)
@@ -90,7 +91,7 @@ def test_each_instruction_keeps_its_frame_rules(name, edit):
             assert after[at(number, address)] == before[at(number, origin)]
 
 
-@pytest.mark.parametrize("name", cubins())
+@pytest.mark.parametrize("name", NAMES)
 def test_code_that_stays_in_place_changes_no_table_but_the_spelling_of_its_lines(name):
     cubin = Cubin(cubins()[name])
     changed = move_debug(cubin, moves_of(cubin, lambda addresses, _: addresses), {})

@@ -1,4 +1,4 @@
-"""`count` moves the stack pointer at 0x0, saves R21, R20 and R2 at 0x50 to 0x70, and ends with an epilogue."""
+"""`count` moves the stack pointer at 0x0, saves R21, R20 and R2 at 0x50 to 0x70, and has one epilogue."""
 
 import debug_reference as reference
 import pytest

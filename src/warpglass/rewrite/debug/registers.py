@@ -1,8 +1,8 @@
 """`.nv_debug_info_reg_sass`: which SASS register holds each PTX register, and over which addresses.
 
-Inferred from what `cuobjdump -elf` prints. A record is a function's name, a u32 count and that many entries: a
-u32, the PTX register's name, and a u32 each for the SASS register, the start and the end. No relocation marks
-the addresses. `.nv_debug_info_reg_type` has the same names and counts, and then a byte for each entry.
+Inferred from what `cuobjdump -elf` prints. A record is a function's name, a u32 count and that many entries:
+a u32, the PTX register's name, and a u32 each for the SASS register, the start and the end. No relocation
+marks the addresses. `.nv_debug_info_reg_type` has the same names and counts, and then a byte for each entry.
 nvlink joins these tables in the order of its inputs, and keeps the records of functions that it drops.
 """
 
@@ -55,7 +55,8 @@ def _records(data: bytes) -> Iterator[_Record]:
         entries = []
         for _ in range(count):
             range_at = data.index(0, at + 4) + 5
-            entries.append((data[at:range_at], *_RANGE.unpack_from(data, range_at)))
+            start, end = _RANGE.unpack_from(data, range_at)
+            entries.append((data[at:range_at], start, end))
             at = range_at + _RANGE.size
         yield _Record(name, count_at, at, entries)
 
@@ -73,7 +74,7 @@ def _moved(table: Table, records: list[_Record]) -> Iterator[tuple[int, Spans]]:
         if not any(symbol.section in table.code for symbol in symbols):
             continue
         if len(symbols) == 1 and len(alike) > 1:
-            # The others describe copies that were dropped, and nothing says which. A longer one is such a copy.
+            # All but one describe copies that were dropped. Nothing says which, unless they are too long.
             size = table.code[symbols[0].section].move.old_size
             alike = [record for record in alike if all(end <= size for *_, end in record.entries)]
             symbols = symbols * len(alike)

@@ -32,14 +32,13 @@ def build(folder: Path, old_ptxas: str) -> None:
             if name == "plain":
                 continue
             run("nvcc", f"{arch} {flag} -rdc=true -cubin scopes.cu -o rdc.{stem}.cubin")
-            run("nvcc", f"{arch} {flag} -rdc=true -cubin outside.cu -o outside.o.cubin")
-            run("nvlink", f"{arch} outside.o.cubin rdc.{stem}.cubin -o linked.{stem}.cubin")
+            run("nvcc", f"{arch} {flag} -rdc=true -cubin outside.cu -o outside.{stem}.cubin")
+            run("nvlink", f"{arch} outside.{stem}.cubin rdc.{stem}.cubin -o linked.{stem}.cubin")
             if sm < 100:
                 run("nvcc", f"{arch} {flag} -ptx scopes.cu")
                 ptx = folder / "scopes.ptx"
                 ptx.write_text(re.sub(r"(?m)^\.version .*", ".version 8.8", ptx.read_text()))
                 run("old", f"{arch} {flag.lower()} scopes.ptx -o old.{stem}.cubin")
-    (folder / "outside.o.cubin").unlink()
     run("ptxas", "-arch=sm_86 -g lists.ptx -o lists.sm_86.cubin")
     run("ptxas", "-arch=sm_90 -g -c lists.ptx -o rdc.lists.sm_90.cubin")
 
