@@ -1,15 +1,36 @@
-"""Safe control fields for lines written without them, and for the lines that they disturb."""
+"""Safe control fields for lines written without them, and for the lines that they disturb.
+
+docs/control.md gives the rules, the evidence and the limits.
+"""
 
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from warpglass.gpus.archs import Arch
+from warpglass.hazards import allocation, fields, reuse, stalls
+from warpglass.hazards.code import Code
+from warpglass.hazards.scoreboards import Scoreboards
 from warpglass.isa.instruction import Instruction
 
 
 class Safe(NamedTuple):
-    words: list[int]
-    warnings: list[tuple[int, str]]
+    words: list[int]  # All instructions' words, with only bits 105 to 125 changed.
+    warnings: list[tuple[int, str]]  # By index: what could not be made safe, or is not known.
+
+
+def _start_bare_lines(code: Code, bare: Set[int]) -> None:
+    """The least that each needs whatever its neighbours are."""
+    for index in bare:
+        shape = code.footprint(index)[0]
+        if shape.problem:
+            code.warn(index, f"{shape.problem}, so its control fields are a cautious guess")
+        if code.instructions[index].known:
+            kept, cycles = code.controls[index] & fields.REUSE, shape.unit.stall_cycles
+            if kept and ".reuse" not in str(code.instructions[index]):
+                kept = 0
+            if kept:
+                cycles = min(cycles or fields.LONGEST_STALL, fields.LONGEST_STALL_WITHOUT_YIELD)
+            code.controls[index] = fields.with_stall(kept | fields.STAYS | fields.NO_SCOREBOARDS, cycles)
 
 
 def make_safe(
@@ -19,5 +40,29 @@ def make_safe(
     seams: Set[int],
     jumps: Mapping[int, Sequence[int]] | None = None,
 ) -> Safe:
-    warnings = [(index, "control fields are not worked out yet") for index in sorted({*bare, *seams})]
-    return Safe([instruction.word for instruction in instructions], warnings)
+    """Works out the control fields of one function, or of a snippet, at consecutive addresses.
+
+    `bare` are the indices of lines without control fields; their words hold any legal ones. `seams` are those
+    just before which something unknown was deleted or moved. `jumps` is as for `build_blocks`.
+    Other lines are never weakened.
+    """
+    words = [instruction.word for instruction in instructions]
+    if not words or not (bare or seams):
+        return Safe(words, [])
+    code = Code(instructions, arch, bare, seams, jumps or {})
+    original = list(code.controls)
+    _start_bare_lines(code, bare)
+    counts = allocation.countings(code)
+    Scoreboards(code, counts, *allocation.allocate(code, counts)).run()
+    stalls.await_increments(code, counts, original)
+    stalls.space(code)
+    reuse.review(code)
+    for index in code.special:
+        problem = code.footprint(index)[0].problem
+        if problem and not code.bare[index]:
+            code.warn(index, f"{problem}, so it may not be safe beside the edited lines")
+    words = [
+        word ^ (old ^ new) << fields.SHIFT
+        for word, old, new in zip(words, original, code.controls, strict=True)
+    ]
+    return Safe(words, sorted(code.warnings))

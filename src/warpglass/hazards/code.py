@@ -1,0 +1,150 @@
+"""One function while its control fields are worked out: its lines, and the paths between them."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence, Set
+
+from warpglass.gpus.archs import Arch
+from warpglass.hazards import fields
+from warpglass.hazards.footprints import Footprint, footprints
+from warpglass.hazards.timing import plain_mnemonic
+from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.program.flow import Transfer, transfer
+
+
+def _not_plain(instructions: Sequence[Instruction], arch: Arch) -> list[int]:
+    plain = plain_mnemonic(arch.sm).match
+    return [index for index, text in enumerate(map(str, instructions)) if not plain(text)]
+
+
+class Code:
+    """Lines are known by index. The index after the last, `outside`, stands for all code that is not here.
+
+    A line is *disturbed* if it is bare or follows a seam. Two lines are checked against each other only
+    where the first is bare or the path to the second meets a disturbed line; all else is as it was scheduled.
+    """
+
+    def __init__(
+        self,
+        instructions: Sequence[Instruction],
+        arch: Arch,
+        bare: Set[int],
+        seams: Set[int],
+        jumps: Mapping[int, Sequence[int]],
+    ) -> None:
+        self.instructions, self.sm, self.outside = instructions, arch.sm, len(instructions)
+        self.controls = [instruction.word >> fields.SHIFT & fields.ALL for instruction in instructions]
+        self.bare, self.disturbed = bytearray(self.outside + 1), bytearray(self.outside + 1)
+        for index in bare:
+            self.bare[index] = self.disturbed[index] = 1
+        for index in seams:
+            self.disturbed[index] = 1
+        self.warnings: dict[tuple[int, str], None] = {}
+
+        # Plain lines that have their fields are most of any kernel, and are looked at only near an edit.
+        self._of = of = footprints(arch).of
+        self.found: list[Footprint | None] = [None] * self.outside
+        for index in bare if len(bare) == self.outside else {*bare, *_not_plain(instructions, arch)}:
+            self.found[index] = of(instructions[index])
+        self.special = [index for index, found in enumerate(self.found) if found and found[0].unit.properties]
+        self.found.append(footprints(arch).anything)
+
+        self.targets: dict[int, list[int]] = {}  # Where a line may go, other than to the next.
+        self.stops: set[int] = set()  # Lines that the next one never follows.
+        self.entries: set[int] = set()  # Lines that unknown code comes to, with scoreboards still counting.
+        self._link(jumps)
+
+    def footprint(self, index: int) -> Footprint:
+        found = self.found[index]
+        if found is None:
+            found = self.found[index] = self._of(self.instructions[index])
+        return found
+
+    def successors(self, index: int) -> list[int]:
+        targets = self.targets.get(index, [])
+        return targets if index in self.stops or index == self.outside else [*targets, index + 1]
+
+    def warn(self, index: int, message: str) -> None:
+        self.warnings[index, message] = None
+
+    def _link(self, jumps: Mapping[int, Sequence[int]]) -> None:
+        first = self.instructions[0].address
+        places = range(first, first + self.outside * WORD_BYTES, WORD_BYTES)
+        transfers: dict[int, Transfer] = {}
+        callees: dict[int, list[int]] = {}
+        for index in self.special:
+            instruction = self.instructions[index]
+            if self.footprint(index)[0].unit.name not in ("branch", "exit"):
+                continue
+            if (leaving := transfer(instruction)) is None:
+                continue
+            transfers[index] = leaving
+            named = jumps.get(instruction.address, () if leaving.target is None else (leaving.target,))
+            targets = [places.index(address) if address in places else self.outside for address in named]
+            if leaving.kind not in ("return", "exit"):
+                self.targets[index] = targets = list(dict.fromkeys(targets)) or [self.outside]
+            if leaving.kind == "call" and self.outside in targets:
+                self.entries.add(index + 1)
+            elif not leaving.conditional:
+                self.stops.add(index)
+            if leaving.kind == "call":
+                for target in targets:
+                    callees.setdefault(target, []).append(index + 1)
+            elif leaving.kind == "indirect" and not named:
+                self.warn(index, "the targets of this jump are not known, so they are not checked against it")
+        self._link_returns(transfers, callees)
+
+    def _body(self, start: int, transfers: Mapping[int, Transfer], ends: Sequence[int]) -> set[int]:
+        """The transfers that can run from `start` without entering a call, and `outside` if it runs off the end."""
+        seen: set[int] = set()
+        pending = [start]
+        while pending:
+            index = ends[bisect_left(ends, pending.pop())]
+            if index not in seen:
+                seen.add(index)
+                if index != self.outside:
+                    calls = transfers[index].kind == "call"
+                    following = [index + 1] if calls else self.successors(index)
+                    pending += [
+                        n for n in following if n != self.outside or n not in self.targets.get(index, ())
+                    ]
+        return seen
+
+    def _link_returns(self, transfers: Mapping[int, Transfer], callees: dict[int, list[int]]) -> None:
+        ends = [*transfers, self.outside]
+        own = self._body(0, transfers, ends)
+        calls_unknown = callees.pop(self.outside, None) is not None
+        returns = {index for index, leaving in transfers.items() if leaving.kind == "return"}
+        bodies = {callee: self._body(callee, transfers, ends) for callee in callees}
+        for callee, body in bodies.items():
+            for index in body & returns:
+                self.targets.setdefault(index, []).extend(callees[callee])
+        for index in returns:
+            if index in own or calls_unknown or index not in self.targets:
+                self.targets.setdefault(index, []).append(self.outside)
+
+        # A function ends in a branch to itself and padding. Code that runs off its end is a snippet.
+        last = ends[-2] if transfers else -1
+        if self.outside in own:
+            self.entries.add(0)
+        elif all(self.instructions[index].opcode == "NOP" for index in range(last + 1, self.outside)):
+            self.stops.add(self.outside - 1)
+        named = {target for targets in self.targets.values() for target in targets}
+        self.entries.update(index + 1 for index in self.stops if index < last and index + 1 not in named)
+
+    def predecessors(self) -> dict[int, list[int]]:
+        """For each line that is jumped to, the lines that jump."""
+        found: dict[int, list[int]] = {}
+        for index, targets in self.targets.items():
+            for target in targets:
+                found.setdefault(target, []).append(index)
+        return found
+
+    def leading_to(self, lines: Iterable[int], steps: int) -> set[int]:
+        """These lines, and those from which one of them is at most so many steps away."""
+        found = frontier = set(lines)
+        sources = self.predecessors()
+        for _ in range(steps):
+            before = {index - 1 for index in frontier if index and index - 1 not in self.stops}
+            frontier = before.union(*(sources[index] for index in frontier if index in sources)) - found
+            found |= frontier
+        return found

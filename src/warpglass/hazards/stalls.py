@@ -1,0 +1,154 @@
+"""Stalls, for results of fixed latency: the stalls along every path must add up to the distance needed."""
+
+from collections.abc import Sequence
+
+from warpglass.hazards import fields
+from warpglass.hazards.allocation import Counting
+from warpglass.hazards.code import Code
+from warpglass.hazards.fields import REUSE, STALL, WAIT_SHIFT
+from warpglass.hazards.footprints import FILE_MASKS, Footprint, first_name
+from warpglass.hazards.timing import distances
+
+_GENERAL = FILE_MASKS["R"]
+_LONGEST_DISTANCE = 32
+_INCREMENT_CYCLES = 2
+
+
+def needed(first: Footprint, later: Footprint, sm: int) -> int:
+    """Cycles from the issue of one to that of the other."""
+    shape, reads, writes, _ = first
+    later_shape, later_reads, later_writes, guard = later
+    unit, name = shape.unit, later_shape.unit.name
+    most = 0
+    for hazard, mask in (
+        ("raw", writes & later_reads),
+        ("waw", writes & later_writes),
+        ("war", reads & later_writes),
+    ):
+        if not mask:
+            continue
+        for file, within in FILE_MASKS.items():
+            if mask & within:
+                row = unit.distances.get((hazard, file)) or distances(unit, hazard, file, sm)
+                if row[name] > most:
+                    most = row[name]
+                if mask <= _GENERAL:
+                    break
+                if hazard == "raw" and guard & mask & within:
+                    most = max(most, row["guard"])
+                if hazard == "raw" and later_shape.indexed and file == "UR":
+                    most = max(most, row["index"])
+    return most
+
+
+def _room(code: Code, index: int) -> int:
+    """How much the stall of a line can grow. A stall of 0 is a long wait of its own, and stays."""
+    control = code.controls[index]
+    keeps_reuse = code.bare[index] and control & REUSE
+    longest = fields.LONGEST_STALL_WITHOUT_YIELD if keeps_reuse else fields.LONGEST_STALL
+    return longest - (control & STALL) if control & STALL and code.instructions[index].known else 0
+
+
+def _stretch(code: Code, path: Sequence[int], later: int, cycles: int) -> int:
+    """Makes the lines of the path take so many cycles, the bare ones first. Returns how many it added."""
+    controls = code.controls
+    short = missing = cycles - sum([controls[index] & STALL or 1 for index in path])
+    if short <= 0:
+        return 0
+    for wanted in (1, 0):
+        for index in reversed(path):
+            if code.bare[index] == wanted and (more := min(missing, _room(code, index))):
+                controls[index] = fields.with_stall(controls[index], (controls[index] & STALL) + more)
+                missing -= more
+                if not missing:
+                    return short
+    if all(controls[index] & STALL for index in path):
+        (_, reads, writes, _), (_, later_reads, later_writes, _) = map(code.footprint, (path[0], later))
+        register = first_name(writes & (later_reads | later_writes) or reads & later_writes)
+        user = "the code after this line" if later == code.outside else "this line"
+        code.warn(
+            min(later, path[-1]) if later == code.outside else later,
+            f"{user} may use {register} {missing} cycles too early after {code.instructions[path[0]].opcode},"
+            " and the stalls between cannot be longer; add a NOP",
+        )
+    return short - missing
+
+
+def _follow(code: Code, path: list[int], checked: bool) -> None:
+    """Checks the first line of a path, which ends in a jump, against all that follows the jump."""
+    controls, first = code.controls, code.footprint(path[0])
+    shape, reads, writes, _ = first
+    soonest: dict[tuple[int, bool], int] = {}
+    pending = [(path, target, checked) for target in code.targets[path[-1]]]
+    while pending:
+        path, index, checked = pending.pop()
+        checked = checked or bool(code.disturbed[index])
+        elapsed = sum([controls[line] & STALL or 1 for line in path])
+        if elapsed >= soonest.get((index, checked), shape.reach_cycles):
+            continue
+        later = code.footprint(index)
+        if checked and (writes & later[1] or (reads | writes) & later[2]):
+            elapsed += _stretch(code, path, index, needed(first, later, code.sm))
+        soonest[index, checked] = elapsed
+        longer = [*path, index]
+        pending += [(longer, following, checked) for following in code.successors(index)]
+
+
+def space(code: Code) -> None:
+    """Raises stalls until every checked pair of lines is far enough apart."""
+    controls, bare, disturbed, sm = code.controls, code.bare, code.disturbed, code.sm
+    lines = range(code.outside + 1)
+    edits = [index for index in lines if disturbed[index]]
+    near = lines if 4 * len(edits) > len(lines) else code.leading_to(edits, _LONGEST_DISTANCE)
+    # Lines that later ones may still be too close to: until when, where, and what they touch.
+    recent: list[tuple[int, int, int, int, Footprint]] = []
+    jumps: list[tuple[list[int], bool]] = []
+    now, last_edit = 0, -1
+    for index in lines:
+        if not recent and index not in near:
+            continue
+        if disturbed[index]:
+            last_edit = index
+        shape, reads, writes, _ = footprint = code.found[index] or code.footprint(index)
+        for until, before, its_writes, its_uses, first in reversed(recent):
+            if (
+                (its_writes & reads or its_uses & writes)
+                and until > now
+                and (last_edit > before or bare[before])
+            ):
+                cycles = needed(first, footprint, sm)
+                if cycles > now - until + first[0].reach_cycles:
+                    now += _stretch(code, range(before, index), index, cycles)
+        if index == code.outside:
+            break
+        if index in near:
+            recent.append((now + shape.reach_cycles, index, writes, reads | writes, footprint))
+        now += controls[index] & STALL or 1
+        while recent and recent[0][0] <= now:
+            del recent[0]
+        if index in code.targets:
+            live = [before for until, before, *_ in recent if until > now]
+            jumps += [(list(range(b, index + 1)), last_edit > b or bool(bare[b])) for b in live]
+        if index in code.stops:
+            recent.clear()
+    for path, checked in jumps:
+        _follow(code, path, checked)
+
+
+def await_increments(code: Code, counts: dict[int, Counting], original: Sequence[int]) -> None:
+    """A scoreboard rises a cycle late, so the very next line would not see it."""
+    controls = code.controls
+    for index in code.special:
+        raised, following = fields.raised(controls[index]), index + 1
+        if not raised or controls[index] & STALL != 1:
+            continue
+        waits = fields.EVERY_SCOREBOARD
+        if following < code.outside:
+            waits &= controls[following] >> WAIT_SHIFT
+            if following in counts:
+                waits |= counts[following].emptied | 1 << counts[following].scoreboard
+        pair = slice(index, following + 1)
+        if raised & waits and (
+            code.bare[index] or code.disturbed[following] or controls[pair] != original[pair]
+        ):
+            controls[index] = fields.with_stall(controls[index], _INCREMENT_CYCLES)

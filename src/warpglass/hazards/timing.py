@@ -1,0 +1,87 @@
+"""Reads opcodes.txt, units.txt and distances.txt: how long results take, as upper bounds."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from warpglass.isa.roles.rules import Context, read_rows
+
+UNKNOWN = "unknown"
+
+
+@dataclass(eq=False, slots=True)
+class Unit:
+    """A class of instructions with one timing, on one arch. units.txt explains the properties."""
+
+    name: str
+    properties: dict[str, str]
+    late: bool
+    stall_cycles: int
+    # By hazard and file, then by the name of the later unit.
+    distances: dict[tuple[str, str], dict[str, int]] = field(default_factory=dict)
+
+
+@cache
+def _rows(name: str) -> list[tuple[str, list[str], list[str]]]:
+    return [(key, when, value.split()) for key, when, value in read_rows(str(Path(__file__).with_name(name)))]
+
+
+def holds(conditions: Sequence[str], sm: int, tags: tuple[str, ...] = ()) -> bool:
+    return Context(tags, (), 0, sm).holds(conditions)
+
+
+def _distance_rows(hazard: str, file: str, unit: Unit, sm: int) -> Iterator[list[str]]:
+    names = {unit.name, "*", "late" if unit.late else "*"}
+    for key, (row_file, firsts, *conditions), values in _rows("distances.txt"):
+        if (key, row_file) == (hazard, file) and names & set(firsts.split("|")) and holds(conditions, sm):
+            yield values
+    # Unless a row says less, a second write waits as a read would.
+    if hazard == "waw":
+        yield from _distance_rows("raw", file, unit, sm)
+
+
+def _distances(values: list[str], later: dict[str, Unit]) -> dict[str, int]:
+    named = {name: int(cycles) for name, cycles in (value.split("=") for value in values[1:])}
+    default = int(values[0])
+    found = {name: named.get("late", default) if unit.late else default for name, unit in later.items()}
+    return found | {"guard": default, "index": default} | named | {UNKNOWN: max([default, *named.values()])}
+
+
+@cache
+def units(sm: int) -> dict[str, Unit]:
+    found: dict[str, Unit] = {}
+    for name, conditions, values in _rows("units.txt"):
+        if name not in found and holds(conditions, sm):
+            properties = {key: value for key, _, value in (item.partition("=") for item in values)}
+            found[name] = Unit(name, properties, "late" in properties, int(properties.get("stall", 1)))
+    return found
+
+
+def distances(unit: Unit, hazard: str, file: str, sm: int) -> dict[str, int]:
+    """Cycles from an instruction of this unit to a later one, by the name of the later one's unit."""
+    if (hazard, file) not in unit.distances:
+        unit.distances[hazard, file] = _distances(next(_distance_rows(hazard, file, unit, sm)), units(sm))
+    return unit.distances[hazard, file]
+
+
+@cache
+def _opcodes() -> dict[str, list[tuple[str, list[str]]]]:
+    found: dict[str, list[tuple[str, list[str]]]] = {}
+    for name, conditions, opcodes in _rows("opcodes.txt"):
+        for opcode in filter(str.isidentifier, opcodes):
+            found.setdefault(opcode, []).append((name, conditions))
+    return found
+
+
+def unit_of(opcode: str, modifiers: tuple[str, ...], sm: int) -> Unit:
+    fitting = (name for name, conditions in _opcodes().get(opcode, ()) if holds(conditions, sm, modifiers))
+    return units(sm)[next(fitting, UNKNOWN)]
+
+
+@cache
+def plain_mnemonic(sm: int) -> re.Pattern[str]:
+    """Matches the text of opcodes that only ever turn registers into registers, in a fixed time."""
+    plain = [op for op, rows in _opcodes().items() if not any(units(sm)[name].properties for name, _ in rows)]
+    return re.compile(rf"(?:@\S+ )?(?:{'|'.join(plain)})\b")
