@@ -40,10 +40,6 @@ def _padded(data: bytes | memoryview) -> bytes:
     return bytes(data) + bytes(-len(data) % _ALIGNMENT_BYTES)
 
 
-def _terminated(data: bytes | memoryview) -> bytes:
-    return _padded(bytes(data) + b"\0")
-
-
 def _header(entry: Entry) -> bytes:
     header = bytearray(entry.header)
     ENTRY.pack_into(header, 0, *entry[:-3])
@@ -80,13 +76,14 @@ def _describing(entry: Entry, old: Cubin, new: Cubin) -> Entry:
         return entry
     header = bytes(entry.header[: ENTRY.size])
     if entry.name_offset:
-        header += _terminated(entry.header[entry.name_offset :][: entry.name_bytes])
+        header += _padded(bytes(entry.header[entry.name_offset :][: entry.name_bytes]) + b"\0")
         entry = entry._replace(name_offset=ENTRY.size)
     if compat is None:
         flags, options_offset = entry.flags & ~fatbin.FLAG_SECOND_COPY, 0
     else:
         flags, options_offset = entry.flags | fatbin.FLAG_SECOND_COPY, len(header)
-        header += PAIR.pack(len(header) + PAIR.size, len(compat)) + _terminated(compat)
+        # The size is that of the copy, but the offset is that of a NUL before it.
+        header += PAIR.pack(len(header) + PAIR.size, len(compat)) + _padded(b"\0" + compat)
     return entry._replace(flags=flags, options_offset=options_offset, header=memoryview(header))
 
 

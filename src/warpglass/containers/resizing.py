@@ -4,6 +4,7 @@ That holds for a file of fatbins, for the fatbin sections of an ELF object that 
 such members of a GNU archive. A linked file has its addresses in its code, so nothing in it may move.
 """
 
+import re
 import struct
 
 from warpglass.containers import elf, fatbin, host
@@ -15,6 +16,7 @@ _SECTION_BYTES, _SECTION_PLACE_AT = 64, 24
 _ROW_BYTES, _SYMBOL_VALUE_AT, _ADDEND_AT = 24, 8, 16  # Symbols and RELA entries are of one size.
 _FILE_ALIGNMENT_BYTES = 4096  # The most that we keep. Linkers align sections in memory, not in the object.
 _AR_SIZE = slice(48, 58)
+_AR_INDEX = re.compile(rb"__\.SYMDEF|(?<!/)/(?:SYM64/| {6}) {9}[ 0-9]{42}`\n")
 _AR_INDEX_FORMATS = {b"/": ">I", b"/SYM64/": ">Q"}
 
 
@@ -103,8 +105,7 @@ def _in_archive(data: memoryview, start: int, end: int, new: bytes) -> bytearray
     index_at = len(AR_MAGIC) + AR_HEADER_BYTES
     index_format = _AR_INDEX_FORMATS.get(bytes(data[len(AR_MAGIC) :][:16]).rstrip())
     # BSD and Windows archives have indexes of other layouts.
-    front = bytes(data[: members[0][0]])
-    foreign = b"__.SYMDEF" in front or b"#1/" in front or front.count(b"/".ljust(16)) > 1
+    foreign = len(_AR_INDEX.findall(data[: members[0][0]])) > bool(index_format)
     if foreign or bytes(data[at - 2 : at]) != b"`\n":
         return None
     body = resized(member.read(), start - at, end - at, new)

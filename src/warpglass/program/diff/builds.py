@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from warpglass.containers.attributes import Attribute
 from warpglass.containers.cubin import Cubin
 from warpglass.containers.image import Image
 from warpglass.containers.search import Search
@@ -13,7 +12,7 @@ from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
 from warpglass.program import inputs, names
 from warpglass.program.diff import facts
-from warpglass.program.diff.facts import Contents, Figure
+from warpglass.program.diff.facts import Contents, Figure, Records
 from warpglass.program.diff.pairing import pair_builds, same_arch
 from warpglass.program.kernel import Kernel
 
@@ -75,12 +74,13 @@ def _differing(old: dict[str, Figure], new: dict[str, Figure]) -> dict[str, tupl
 
 class _Comparer:
     def __init__(self) -> None:
-        self._by_symbol = lru_cache(4)(facts.attributes_by_symbol)
+        self._by_section = lru_cache(4)(facts.attributes_by_section)
 
-    def _attributes(self, kernel: Kernel) -> tuple[Cubin, list[Attribute]]:
+    def _attributes(self, kernel: Kernel) -> Records:
         cubin, function = kernel._cubin, kernel._function
         assert cubin and function
-        return cubin, cubin.attributes(function) + self._by_symbol(cubin).get(function.symbol.number, [])
+        elsewhere = self._by_section(cubin).get(function.section.number, [])
+        return Records(cubin, function.name, cubin.attributes(function) + elsewhere)
 
     def kernels(self, old: Kernel, new: Kernel) -> KernelChange | None:
         figures: dict[str, tuple[Figure, Figure]] = {}
@@ -98,6 +98,11 @@ class _Comparer:
             same_code &= facts.relocations(a, f.section) == facts.relocations(b, g.section)
             sides = self._attributes(old), self._attributes(new)
             attributes = facts.differing_attributes(*sides, set(figures), same_code)
+            # Before sm_90 the section's header repeats the register count.
+            if not {"registers", "arch"} & figures.keys() and f.section.info >> 24 != g.section.info >> 24:
+                attributes.append("the register count of its section")
+            if same_code and facts.function_starts(a, f) != facts.function_starts(b, g):
+                attributes.append("the symbols of its callees")
             one, other = facts.own_memory(a, f), facts.own_memory(b, g)
             memory = {n: (one.get(n), other.get(n)) for n in one | other if one.get(n) != other.get(n)}
         if same_code and not (figures or attributes or memory):
@@ -109,10 +114,11 @@ class _Comparer:
         for section in one | other:
             (before, held), (after, holds) = (side.get(section, (None, {})) for side in (one, other))
             if (before, held) != (after, holds):
-                changed = [names.demangle(n) for n in held | holds if held.get(n) != holds.get(n)]
+                spelt = {facts.stable_name(s.name): s.name for c in (old, new) if c for s in c.symbols}
+                changed = [names.demangle(spelt[n]) for n in held | holds if held.get(n) != holds.get(n)]
                 yield f"{section} ({names.some_of(changed)})" if changed else section
         if old and new and old.sm == new.sm:
-            sides = [(cubin, self._by_symbol(cubin).get(0, [])) for cubin in (old, new)]
+            sides = [Records(cubin, "", self._by_section(cubin).get(0, [])) for cubin in (old, new)]
             yield from facts.differing_attributes(sides[0], sides[1], set(), True)
             if old.has_second_copy != new.has_second_copy:
                 yield f"the second copy of the code ({'added' if new.has_second_copy else 'removed'})"

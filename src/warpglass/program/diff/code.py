@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from warpglass.containers import elf
@@ -12,7 +12,7 @@ from warpglass.isa.instruction import WORD_BYTES, Instruction
 from warpglass.isa.roles import uses
 from warpglass.program import relocations
 from warpglass.program.attribute_layouts import jump_tables
-from warpglass.program.diff.facts import stable_name
+from warpglass.program.diff.facts import HELPER, stable_name
 from warpglass.program.diff.likeness import CONTROL_FROM_BIT
 from warpglass.program.flow import Block, build_blocks
 from warpglass.program.kernel import Kernel
@@ -42,6 +42,12 @@ def _masked(text: str, number: int) -> str:
     return f"{before}@{after}" if found else text
 
 
+@lru_cache(1 << 14)
+def _exact_and_shape(text: str) -> tuple[str, str]:
+    exact = text.replace(".reuse", "").rstrip(" ;")
+    return exact, "".join(_REGISTER.split(exact))
+
+
 class Code:
     def __init__(self, kernel: Kernel) -> None:
         self.arch, self.start, self._words = kernel._arch, kernel._address, kernel._words
@@ -51,10 +57,14 @@ class Code:
         self._jumps: dict[int, list[int]] = {}
         self.entries: list[int] = []
         """Where the callees that were placed after it start."""
+        self.exposed: list[int] = []
+        """Those of them that a pointer may point at."""
         self._relocated: dict[int, tuple[str, str, str]] = {}
         if cubin and function:
             self._jumps = jump_tables(cubin.attributes(function))
-            self.entries = [s.value for s in cubin.symbols_in(function.section) if s.type == elf.STT_FUNC]
+            callees = [s for s in cubin.symbols_in(function.section) if s.type == elf.STT_FUNC and s.value]
+            self.entries = [symbol.value for symbol in callees]
+            self.exposed = [symbol.value for symbol in callees if not HELPER.match(symbol.name)]
             self._read_relocations(cubin, function)
         self.lines = list(self._lines())
         self.places = {place for line in self.lines for place in line.places}
@@ -105,8 +115,7 @@ class Code:
                 plain, places = _masked(plain, named[at]), (named[at], *places)
             elif "BRX" in plain:
                 plain = _masked(plain, -(at + WORD_BYTES))
-            plain = plain.replace(".reuse", "").rstrip(" ;")
-            shape = _REGISTER.sub(_file_of, plain)
+            plain, shape = _exact_and_shape(plain)
             yield Line(instruction, text.rstrip(" ;"), plain + symbols, shape + symbols, places)
 
     def _drop_padding(self) -> None:
@@ -139,7 +148,3 @@ class Code:
         word, address = line.instruction.word, line.instruction.address
         before, after = self._reading(word, address), self._reading(word ^ 1 << bit, address)
         return before[0] == after[0] and before != after
-
-
-def _file_of(register: re.Match[str]) -> str:
-    return register[1]

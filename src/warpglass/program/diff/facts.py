@@ -15,15 +15,13 @@ from warpglass.containers.elf import Section
 from warpglass.program.attribute_layouts import NAMES, WITH_CODE_OFFSETS, fields
 from warpglass.program.kernel import Kernel
 
-# nvcc makes the names of static and anonymous things unique with a hash of the source file's path.
-_PATH_HASH = re.compile(
-    r"(_GLOBAL__N__|_INTERNAL_|__nv_static_\d+__)[0-9a-f]{8}(_\d+_\w+?_[0-9a-f]{8}(?:_\d+)?)?"
-)
+# nvcc makes static and anonymous names unique with a hash of the source's path, and gives that part's length.
+_UNIQUE_PART = re.compile(r"(\d\d)_?(?=_(?:GLOBAL__N__|INTERNAL_|(?<=\d__))[0-9a-f]{8}_\d)")
+HELPER = re.compile(r"^\$__internal_\d+_")
+"""The compiler's own subroutines, such as that for division, which are numbered through the cubin."""
 _CBANK_PARAM_SIZE, _CUDA_API_VERSION = 0x19, 0x37
-_LEFT_OUT = frozenset({_CUDA_API_VERSION})
+_LEFT_OUT = frozenset({_CUDA_API_VERSION, ids.REGCOUNT, ids.NUM_BARRIERS})
 _SHOWN_AS_RESOURCES = {
-    ids.REGCOUNT: "registers",
-    ids.NUM_BARRIERS: "barriers",
     ids.FRAME_SIZE: "local_bytes",
     ids.MIN_STACK_SIZE: "local_bytes",
     ids.PARAM_CBANK: "parameters",
@@ -43,8 +41,26 @@ class Contents(NamedTuple):
     relocations: list[tuple[int, int, str, int | None]]
 
 
+class Records(NamedTuple):
+    """The attributes of the function called `owner`, or of the whole cubin for ""."""
+
+    cubin: Cubin
+    owner: str
+    attributes: list[Attribute]
+
+
+class Variable(NamedTuple):
+    offset_bytes: int
+    size_bytes: int
+    data: bytes
+
+
 def stable_name(name: str) -> str:
-    return _PATH_HASH.sub(r"\1", name) if "_" in name else name
+    """The name as it would be wherever the source stood."""
+    stable, position = "", 0
+    while found := _UNIQUE_PART.search(name, position):
+        stable, position = f"{stable}{name[position : found.start()]}#", found.end() + int(found[1])
+    return HELPER.sub("$", stable + name[position:])
 
 
 def resources(kernel: Kernel) -> dict[str, Figure]:
@@ -68,6 +84,12 @@ def relocations(cubin: Cubin, section: Section) -> list[tuple[int, int, str, int
     return sorted(found, key=lambda relocation: relocation[:3])
 
 
+def function_starts(cubin: Cubin, function: Function) -> list[tuple[int, str]]:
+    """The callees that were placed after it, for which a function pointer may stand."""
+    callees = (s for s in cubin.symbols_in(function.section) if s.type == elf.STT_FUNC and s.value)
+    return sorted((s.value, stable_name(s.name.replace(function.name, ""))) for s in callees)
+
+
 def _contents(cubin: Cubin, section: Section) -> Contents:
     return Contents(section.size, section.alignment, bytes(section.data), relocations(cubin, section))
 
@@ -78,33 +100,33 @@ def own_memory(cubin: Cubin, function: Function) -> dict[str, Contents]:
     return {".".join(section.name.split(".")[:3]): _contents(cubin, section) for section in sections}
 
 
-def _without_indices(cubin: Cubin, attribute: Attribute) -> tuple[object, ...]:
+def _without_indices(cubin: Cubin, owner: str, attribute: Attribute) -> tuple[object, ...]:
     data, names = bytearray(attribute.data), []
     for field in fields(attribute):
         if field.kind == "s" and field.value < len(cubin.symbols):
             data[field.offset : field.offset + field.size] = bytes(field.size)
-            names.append(stable_name(cubin.symbols[field.value].name))
-    return attribute.value, bytes(data), *names
+            names.append(stable_name(cubin.symbols[field.value].name.replace(owner, "")))
+    return attribute.format, attribute.value, bytes(data), *names
 
 
-def attributes_by_symbol(cubin: Cubin) -> dict[int, list[Attribute]]:
-    """The file's own records, under the symbol that each is about; 0 for those about none."""
-    found = defaultdict(list)
+def attributes_by_section(cubin: Cubin) -> dict[int, list[Attribute]]:
+    """The file's own records, under the code section of the symbol that each is about; the rest under 0."""
+    code, found = {function.section.number for function in cubin.functions}, defaultdict(list)
     for attribute in cubin.attributes():
         first = next(fields(attribute), None)
-        found[first.value if first and first.kind == "s" else 0].append(attribute)
+        about = first and first.kind == "s" and first.value < len(cubin.symbols)
+        section = cubin.symbols[first.value].section if first and about else 0
+        found[section if section in code else 0].append(attribute)
     return found
 
 
-def differing_attributes(
-    old: tuple[Cubin, list[Attribute]], new: tuple[Cubin, list[Attribute]], told: set[str], same_code: bool
-) -> list[str]:
+def differing_attributes(old: Records, new: Records, told: set[str], same_code: bool) -> list[str]:
     """Their names. `told` are resources that differ; code offsets count only where the code is the same."""
     one: dict[int, list[object]] = defaultdict(list)
     other: dict[int, list[object]] = defaultdict(list)
-    for values, (cubin, attributes) in ((one, old), (other, new)):
+    for values, (cubin, owner, attributes) in ((one, old), (other, new)):
         for attribute in attributes:
-            values[attribute.id].append(_without_indices(cubin, attribute))
+            values[attribute.id].append(_without_indices(cubin, owner, attribute))
     return [
         NAMES.get(number, f"attribute {number:#x}").replace("EIATTR_UNKNOWN", f"attribute {number:#x}")
         for number in sorted((one.keys() | other.keys()) - _LEFT_OUT)
@@ -114,14 +136,14 @@ def differing_attributes(
     ]
 
 
-def common_memory(cubin: Cubin) -> dict[str, tuple[Contents, dict[str, object]]]:
+def common_memory(cubin: Cubin) -> dict[str, tuple[Contents, dict[str, Variable]]]:
     """By section: the memory that belongs to no one function, and each variable's place and value."""
     code = {function.section.number for function in cubin.functions}
     found = {}
     for section in cubin.sections:
         if section.name.startswith(_MEMORY) and section.info not in code:
-            variables: dict[str, object] = {
-                stable_name(s.name): (s.value, s.size, section.data[s.value : s.value + s.size])
+            variables = {
+                stable_name(s.name): Variable(s.value, s.size, bytes(section.data[s.value :][: s.size]))
                 for s in cubin.symbols_in(section)
                 if s.type != elf.STT_SECTION
             }

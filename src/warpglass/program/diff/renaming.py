@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 
 from warpglass.program.diff.code import Code
-from warpglass.program.diff.sources import ENTRY, MANY, Access, Sources, Write, Writes, access
+from warpglass.program.diff.sources import ENTRY, MANY, Access, Sources, Write, Writes, accesses
 
 
 class Registers:
@@ -13,8 +13,7 @@ class Registers:
 
     def __init__(self, old: Code, new: Code) -> None:
         self._codes = old, new
-        self.old = cache(lambda index: access(old.lines[index], old))
-        self.new = cache(lambda index: access(new.lines[index], new))
+        self.old, self.new = accesses(old), accesses(new)
 
     @cached_property
     def sources(self) -> tuple[Sources, Sources]:

@@ -5,12 +5,14 @@ shortcut here errs towards a difference.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heapify, heappop, heappush
 from typing import NamedTuple
 
+from warpglass.gpus.archs import Arch
+from warpglass.isa.instruction import Instruction
 from warpglass.isa.roles import uses
-from warpglass.program.diff.code import Code, Line
+from warpglass.program.diff.code import CONTROL_BITS, Code
 from warpglass.program.flow import Block
 
 Write = tuple[int, int | str]
@@ -29,8 +31,8 @@ class Access(NamedTuple):
     guard: str | None
 
 
-def access(line: Line, code: Code) -> Access | None:
-    found = uses(line.instruction, code.arch)
+def _access(instruction: Instruction, arch: Arch) -> Access | None:
+    found = uses(instruction, arch)
     if found is None:
         return None
     reads: list[str] = []
@@ -39,8 +41,21 @@ def access(line: Line, code: Code) -> Access | None:
         names = use.names
         reads += names * use.reads
         writes += names * use.writes
-    guard = line.instruction.guard if line.text.startswith("@") else None
-    return Access(tuple(reads), tuple(writes), guard)
+    return Access(tuple(reads), tuple(writes), instruction.guard)
+
+
+def accesses(code: Code) -> Callable[[int], Access | None]:
+    """What the line of an index reads and writes; None if that is unknown. Equal words share the work."""
+    known: dict[int, Access | None] = {}
+
+    def access(index: int) -> Access | None:
+        instruction = code.lines[index].instruction
+        word = instruction.word & ~CONTROL_BITS
+        if word not in known:
+            known[word] = _access(instruction, code.arch)
+        return known[word]
+
+    return access
 
 
 def _union(one: Writes, other: Writes) -> Writes:
@@ -95,7 +110,8 @@ class Sources:
         self._lost = any(_kind(block) != "call" for block in leaving)
         # A call through a register may come to any function of this code.
         last = (self._accesses[self._lines(block)[-1]] for block in leaving)
-        self._indirect = any(not found or any("R" in name for name in found.reads) for found in last)
+        indirect = any(not found or any("R" in name for name in found.reads) for found in last)
+        self._entered = [entry for entry in self._code.exposed if indirect and entry in self._blocks]
         sites = defaultdict(list)
         for block in blocks:
             if _kind(block) == "call" and block.falls:
@@ -109,9 +125,10 @@ class Sources:
             for block in self._body(callee, False):
                 if _kind(block) == "return":
                     self._returns[block.start] += ((call.stop, written) for call in calls)
-        own = {block.start for block in self._body(self._code.start, False)}
+        entries = (self._code.start, *self._entered)
+        own = {block.start for entry in entries for block in self._body(entry, False)}
         for block in blocks:
-            known = block.start in self._returns and block.start not in own and not self._indirect
+            known = block.start in self._returns and block.start not in own
             if _kind(block) == "return" and not known:
                 self.opaque.add(self._lines(block)[-1])
 
@@ -195,8 +212,7 @@ class Sources:
         by_name: list[Writes] = [frozenset({(ENTRY, name)}) for name in self.registers]
         empty: list[Writes] = [frozenset({(ENTRY, 0)})] * len(self.registers)
         self._spread([code.start], empty if code.launched else by_name)
-        entries = [entry for entry in code.entries if entry != code.start]
-        self._spread(self._blocks if self._lost else entries * self._indirect, by_name)
+        self._spread(self._blocks if self._lost else self._entered, by_name)
         for start in self._blocks:
             if start not in self._states:
                 self._spread([start], by_name)
