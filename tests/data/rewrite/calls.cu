@@ -78,3 +78,30 @@ __device__ __noinline__ int even(int n) { return n ? odd(n - 1) : 1; }
 __device__ __noinline__ int odd(int n) { return n ? even(n - 1) : 0; }
 
 extern "C" __global__ void mutual(int *out) { out[threadIdx.x] = even(out[0]); }
+
+// The return address is saved in a frame whose size is not fixed.
+__device__ __noinline__ int grow(int n) {
+    int *room = (int *)alloca(4 * n + 8);
+    for (int i = 0; i <= n; i++)
+        room[i] = i ^ n;
+    return n ? grow(room[n / 2] % n) + room[n / 3] : 1;
+}
+
+extern "C" __global__ void frames(int *out) { out[threadIdx.x] = grow(out[0]); }
+
+// So few registers that return addresses are spilled.
+__device__ __noinline__ double crowded(const double *x) {
+    double held[14], sum = 0;
+#pragma unroll
+    for (int i = 0; i < 14; i++)
+        held[i] = ((const volatile double *)x)[i];
+    sum = inner(held[0]) / held[1];
+#pragma unroll
+    for (int i = 0; i < 14; i++)
+        sum = sum * held[i] + held[13 - i];
+    return sum;
+}
+
+#ifndef __CUDACC_RDC__
+extern "C" __global__ __maxnreg__(32) void spills(double *out) { out[threadIdx.x] = crowded(out) + crowded(out + 1); }
+#endif

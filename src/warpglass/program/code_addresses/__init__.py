@@ -29,7 +29,7 @@ def find_code_addresses(cubin: Cubin, function: Function, *, keeps_spans: bool =
     users = find(function.code, cubin.arch, _USERS)
     entries = possible_entries(cubin, function)
     if not users and not entries:
-        return CodeAddresses({}, [], [])
+        return CodeAddresses({}, [], [], [])
     code, findings = Code(cubin, function, set(entries.values())), Findings()
     for user in users:
         relocated_jump = user.opcode == "JMP" and user.address in code.relocations

@@ -1,6 +1,6 @@
 """What the search for code addresses returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from warpglass.isa.instruction import Instruction
@@ -34,7 +34,7 @@ class CodeAddresses(NamedTuple):
     slots: list[Slot]
     doubts: list[str]
     """Why this function's code must not move. Empty where every address is accounted for."""
-    spans: Sequence[range] = ()
+    spans: list[range]
     """From an instruction to a place: stretches whose length must not change. See `find_code_addresses`."""
 
 

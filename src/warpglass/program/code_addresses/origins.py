@@ -23,6 +23,7 @@ _STORE_FOR = {"LDL": "STL", "LDS": "STS"}  # Registers are spilled to local or t
 _SUMS = ("IADD3", "UIADD3", "IADD", "VIADD", "UVIADD")
 _PLAIN_MODIFIERS = frozenset({"MOV", "U32", "32", "64"})
 _PART_WORDS = frozenset({"U8", "S8", "U16", "S16"})
+_ALIAS_REACH = 128  # Instructions: longer than the saves at the start of a function.
 
 # Compiled code needs less than one step for each instruction. The limit keeps any other input linear.
 _STEPS_PER_INSTRUCTION, _SPARE_STEPS = 24, 20_000
@@ -132,17 +133,6 @@ def _made_from(instruction: Instruction, lane: int) -> Iterator[Holder | Origin]
         yield Holder(register) if register else Origin(instruction, None if lane else index)
 
 
-def _stored(instruction: Instruction, found: Touched, holder: Holder) -> Holder | Origin | None:
-    """What a store puts in the word, or None if it writes elsewhere."""
-    cell = _cell(instruction.operands[0], holder.store)
-    width = next((use.width for use in found.uses if use.operand == 1), 1)
-    if cell is None or cell.register != holder.register or not 0 <= holder.offset - cell.offset < 4 * width:
-        return None
-    whole = _PART_WORDS.isdisjoint(instruction.modifiers)
-    register = _register(instruction.operands[1], (holder.offset - cell.offset) // 4)
-    return Holder(register) if register and whole else Origin(instruction)
-
-
 def _rebased(instruction: Instruction, holder: Holder) -> Holder | Origin:
     """The same word of memory as it was addressed before the instruction, which writes its base."""
     added = [_plain(instruction.operands[index]) for index in terms(instruction) or ()]
@@ -154,14 +144,46 @@ def _rebased(instruction: Instruction, holder: Holder) -> Holder | Origin:
     return Holder(bases[0], holder.store, offset)
 
 
-def _before(instruction: Instruction, found: Touched, holder: Holder) -> list[Holder | Origin]:
+def _distance(code: Code, address: int, start: Holder, word: Holder) -> int | None:
+    """How far `word` lies past `start` at that address, if its block shows that their bases are related.
+
+    A function that calls alloca saves registers through the stack pointer, and finds them through a copy.
+    """
+    pair, stop = [start, word], address - _ALIAS_REACH * WORD_BYTES
+    while pair[0].register != pair[1].register:
+        if address == stop or address in code.entering:
+            return None
+        address -= WORD_BYTES
+        instruction = code[address]
+        found = touched(instruction, code.arch)
+        for side, holder in enumerate(pair):
+            if found is None or holder.register in found.writes:
+                earlier = _rebased(instruction, holder)
+                if instruction.guard or isinstance(earlier, Origin):
+                    return None
+                pair[side] = earlier
+    return pair[1].offset - pair[0].offset
+
+
+def _stored(code: Code, store: Instruction, found: Touched, word: Holder) -> list[Holder | Origin]:
+    """What a store puts in the word; nothing if it writes elsewhere."""
+    start = _cell(store.operands[0], word.store)
+    distance = _distance(code, store.address, start, word) if start else None
+    width = next((use.width for use in found.uses if use.operand == 1), 1)
+    if distance is None or not 0 <= distance < 4 * width:
+        return []
+    register = _register(store.operands[1], distance // 4)
+    return [Holder(register) if register and _PART_WORDS.isdisjoint(store.modifiers) else Origin(store)]
+
+
+def _before(code: Code, instruction: Instruction, found: Touched, holder: Holder) -> list[Holder | Origin]:
     """Where the value was before the instruction ran. Empty if it stayed where it is."""
     if holder.register in found.writes:
         if holder.store:
             return [_rebased(instruction, holder)]
         return list(_made_from(instruction, _lane(found, holder.register)))
-    if holder.store and instruction.opcode == holder.store and (was := _stored(instruction, found, holder)):
-        return [was]
+    if holder.store and instruction.opcode == holder.store:
+        return _stored(code, instruction, found, holder)
     return []
 
 
@@ -235,7 +257,7 @@ class Tracer:
             return
         if known and known.lstrip("!") in found.writes:
             known = None
-        sources = _before(instruction, found, holder)
+        sources = _before(self._code, instruction, found, holder)
         guard = instruction.guard if sources else None
         if not sources or (guard and _opposite(guard) in (known, "PT", "UPT")):
             yield _Point(address, holder, known)
