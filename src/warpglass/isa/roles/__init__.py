@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from warpglass.gpus.archs import Arch
 from warpglass.isa.instruction import Instruction
-from warpglass.isa.model import gather, width
+from warpglass.isa.model import Bits, gather, width
 from warpglass.isa.roles.rules import Context, Slot, operand_kind, tables
 
 _NUMBERED = re.compile(r"(?<![\w.])(U?[RP]|B)(\d+)\b")
@@ -111,3 +111,11 @@ def uses(instruction: Instruction, arch: Arch) -> list[Use] | None:
         if number + 1 < 1 << width(slot.bits):
             found.append(Use(None, slot.kinds, number, int(slot.width), slot.reads, slot.writes))
     return found + plan.fixed
+
+
+def hidden_fields(instruction: Instruction, arch: Arch) -> list[Bits]:
+    """Where the word names registers that its text does not show, such as a memory descriptor on sm_86."""
+    if not instruction.known or arch.sm not in tables().sms:
+        return []
+    plan = _plan(_NUMBERED.sub(r"\g<1>0", str(instruction)), instruction.word & tables().tested_bits, arch.sm)
+    return [slot.bits for slot in plan.hidden] if plan else []
