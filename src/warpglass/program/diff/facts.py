@@ -122,15 +122,15 @@ def attributes_by_section(cubin: Cubin) -> dict[int, list[Attribute]]:
 
 def differing_attributes(old: Records, new: Records, told: set[str], same_code: bool) -> list[str]:
     """Their names. `told` are resources that differ; code offsets count only where the code is the same."""
-    one: dict[int, list[object]] = defaultdict(list)
-    other: dict[int, list[object]] = defaultdict(list)
+    one: dict[int, set[object]] = defaultdict(set)
+    other: dict[int, set[object]] = defaultdict(set)
     for values, (cubin, owner, attributes) in ((one, old), (other, new)):
         for attribute in attributes:
-            values[attribute.id].append(_without_indices(cubin, owner, attribute))
+            values[attribute.id].add(_without_indices(cubin, owner, attribute))
     return [
         NAMES.get(number, f"attribute {number:#x}").replace("EIATTR_UNKNOWN", f"attribute {number:#x}")
         for number in sorted((one.keys() | other.keys()) - _LEFT_OUT)
-        if sorted(map(repr, one[number])) != sorted(map(repr, other[number]))
+        if one[number] != other[number]
         and _SHOWN_AS_RESOURCES.get(number) not in told
         and (same_code or number not in WITH_CODE_OFFSETS)
     ]
