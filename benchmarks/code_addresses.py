@@ -54,7 +54,9 @@ RECORDED = [
     ("tables.ptx", "old-rdc", 75),
 ]
 LINKED, RETURN_ADDRESS = 2, 0x10008  # A type of ELF file, and of the second copy's relocations.
-OLD_PTXAS_SMS = (75, 80, 86, 87, 89, 90, 100, 103, 120, 121)
+PTX_VERSION = "9.5"
+OLD_PTXAS_SMS = {75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121}
+ONLY_OLD_SMS = {101}
 
 
 def run(*command: object) -> None:
@@ -66,21 +68,20 @@ class Builder:
     def __init__(self, folder: Path, old_ptxas: Path | None) -> None:
         self.folder, self.old_ptxas = folder, old_ptxas
 
-    def ptx(self, name: str, flags: str) -> str:
-        if name.endswith(".ptx"):
-            return (SOURCES / name).read_text()
-        path = self.folder / f"{name}{flags}.ptx"
+    def ptx(self, name: str, flags: str, old: bool) -> str:
+        path = SOURCES / name if name.endswith(".ptx") else self.folder / f"{name}{flags}.ptx"
         if not path.exists():
             run(find_tool("nvcc"), "-arch=compute_75", "-ptx", *flags.split(), name, "-o", path)
-        # CUDA 12.9 reads PTX up to 8.8, which lacks volatile local memory.
-        text = re.sub(r"(?m)^\.version .*", ".version 8.8", path.read_text())
+        # CUDA 12.9 reads PTX up to 8.8, which lacks volatile local memory and the newest archs.
+        text = re.sub(r"(?m)^\.version .*", f".version {'8.8' if old else PTX_VERSION}", path.read_text())
         return text.replace(".volatile.local", ".local")
 
     def build(self, name: str, build: str, sm: int, more: bool) -> bytes:
         nvcc_flags, flags = BUILDS[build]
         source, output = self.folder / "padded.ptx", self.folder / "padded.cubin"
-        source.write_text(pad(self.ptx(name, nvcc_flags), more))
-        ptxas = self.old_ptxas if build.startswith("old") else find_tool("ptxas")
+        old = build.startswith("old")
+        source.write_text(pad(self.ptx(name, nvcc_flags, old), more))
+        ptxas = self.old_ptxas if old else find_tool("ptxas")
         run(ptxas, f"-arch=sm_{sm}", *flags.split(), source, "-o", output)
         if build == "linked":
             unlinked = output.replace(self.folder / "unlinked.cubin")
@@ -91,13 +92,12 @@ class Builder:
         return self.build(name, build, sm, False), self.build(name, build, sm, True)
 
 
-def check_builds(builder: Builder, sms: list[int]) -> bool:
+def check_builds(builder: Builder, sms: set[int]) -> bool:
     agreed = True
     for build in BUILDS:
         counts: Counter[str] = Counter()
-        for name, sm in product(NAMES, sms):
-            if build.startswith("old") and (not builder.old_ptxas or sm not in OLD_PTXAS_SMS):
-                continue
+        old_sms = sms & OLD_PTXAS_SMS if builder.old_ptxas else set()
+        for name, sm in product(NAMES, sorted(old_sms if build.startswith("old") else sms - ONLY_OLD_SMS)):
             pair = builder.pair(name, build, sm)
             moved, unaligned, faults = compare(*pair)
             counts.update(functions=len(Cubin(pair[0]).functions), unaligned=unaligned, moved=moved)
@@ -178,7 +178,7 @@ def main() -> bool:
         if arguments.record:
             record(builder)
             return True
-        return check_builds(builder, arguments.sm or sorted({arch.sm for arch in supported_archs()}))
+        return check_builds(builder, set(arguments.sm or (arch.sm for arch in supported_archs())))
 
 
 if __name__ == "__main__":

@@ -21,12 +21,9 @@ _BODY = re.compile(r"^\{\s*$", re.MULTILINE)
 
 
 def pad(ptx: str, more: bool) -> str:
-    """`pmevent` becomes one PMTRIG and needs no register. Functions get different numbers of them.
-
-    The text keeps its length, because some builds put positions in the PTX into the code.
-    """
+    """`pmevent` becomes one PMTRIG and needs no register. Each function gets another number of them."""
     numbers = count()
-    return _BODY.sub(lambda _: "{\n" + ("pmevent 1;" * (2 + more * (1 + next(numbers) % 5))).ljust(70), ptx)
+    return _BODY.sub(lambda _: "{\n" + "pmevent 1;" * (2 + more * (1 + next(numbers) % 5)), ptx)
 
 
 @cache
