@@ -1,7 +1,8 @@
 """One function while its control fields are worked out: its lines, and the paths between them."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
+from itertools import compress
 
 from warpglass.gpus.archs import Arch
 from warpglass.hazards import fields
@@ -45,7 +46,7 @@ class Code:
         self.found: list[Footprint | None] = [None] * self.outside
         for index in bare if len(bare) == self.outside else {*bare, *_not_plain(instructions, arch)}:
             self.found[index] = of(instructions[index])
-        self.special = [index for index, found in enumerate(self.found) if found and found[0].unit.properties]
+        self.special = [index for index, found in enumerate(self.found) if found and found[0].special]
         self.found.append(footprints(arch).anything)
 
         self.targets: dict[int, list[int]] = {}  # Where a line may go, other than to the next.
@@ -139,12 +140,16 @@ class Code:
                 found.setdefault(target, []).append(index)
         return found
 
-    def leading_to(self, lines: Iterable[int], steps: int) -> set[int]:
-        """These lines, and those from which one of them is at most so many steps away."""
-        found = frontier = set(lines)
-        sources = self.predecessors()
+    def near_edits(self, steps: int) -> bytearray:
+        """Marks at least the lines from which a disturbed one is at most so many steps away."""
+        if 4 * self.disturbed.count(1) > self.outside:
+            return bytearray([1]) * (self.outside + 1)
+        near, sources = self.disturbed.copy(), self.predecessors()
+        frontier = list(compress(range(len(near)), near))
         for _ in range(steps):
             before = {index - 1 for index in frontier if index and index - 1 not in self.stops}
-            frontier = before.union(*(sources[index] for index in frontier if index in sources)) - found
-            found |= frontier
-        return found
+            before.update(*(sources[index] for index in frontier if index in sources))
+            frontier = [index for index in before if not near[index]]
+            for index in frontier:
+                near[index] = 1
+        return near

@@ -27,7 +27,8 @@ EVERYTHING = sum(FILE_MASKS.values())
 _VARYING = re.compile(r"([RP](?<![A-TV-Z_.][RP])(?=\d+\b)|0x|\.(?=\d{6}))([\da-f]+)")
 _HIDDEN = re.compile(r"@(\d+):(\d+)")
 _NUMBERS_MATTER = re.compile(r"PR\b|\.256|SB\d|gsb\d")
-_MOST_SHAPES = 1 << 15
+_NOT_CONTROL = ~(fields.ALL << fields.SHIFT)
+_MOST_KEPT = 1 << 16
 
 
 def mask_of(file: str, number: int, width: int = 1) -> int:
@@ -53,6 +54,7 @@ _Places = list[tuple[int, dict[str, int]]]
 class Shape:
     unit: Unit
     problem: str | None  # Why it is taken to read and write everything.
+    special: bool  # Whether it does more than turn registers into registers in a fixed time.
     takes_write: bool
     takes_read: bool
     takes_waits: bool
@@ -73,7 +75,7 @@ Footprint = tuple[Shape, int, int, int]
 def _legal(instruction: Instruction, arch: Arch) -> list[bool]:
     """Whether it takes a write scoreboard, a read scoreboard and waits."""
     if not instruction.known:
-        return [False, False, False]
+        return [False, False, True]
     control = instruction.word >> fields.SHIFT & fields.ALL
     trials = [fields.with_scoreboard(control, shift, 0) for shift in (fields.WRITE_SHIFT, fields.READ_SHIFT)]
     words = [fields.in_word(instruction.word, trial) for trial in (*trials, control | 1 << fields.WAIT_SHIFT)]
@@ -111,7 +113,7 @@ def _shape(instruction: Instruction, arch: Arch, prefixes: list[str]) -> Shape:
         problem = f"the latency of {opcode} is not known"
     flags = unit.properties
     reads = ORDER * ("ordered" in flags) | FILE_MASKS["R"] * ("resizes" in flags)
-    writes = ORDER * ("fence" in flags)
+    writes = ORDER * ("fences" in flags)
     if found is None:
         reads = writes = EVERYTHING
     used = [use for use in found or () if use.file in _SIZES]
@@ -139,7 +141,7 @@ def _shape(instruction: Instruction, arch: Arch, prefixes: list[str]) -> Shape:
     )
     takes_write, takes_read, takes_waits = _legal(instruction, arch)
     return Shape(
-        *(unit, problem, takes_write, takes_read, takes_waits, late_reads, indexed),
+        *(unit, problem, bool(problem or flags), takes_write, takes_read, takes_waits, late_reads, indexed),
         _reach(unit, arch.sm, read, written),
         *(read_places, write_places, reads, writes, _hidden_bits(opcode, arch.sm)),
     )
@@ -157,22 +159,33 @@ class Footprints:
     def __init__(self, arch: Arch) -> None:
         self._arch = arch
         self._shapes: dict[tuple[object, ...], Shape | None] = {}
+        self._words: dict[int, Footprint] = {}
         self._key_bits = tables().tested_bits | 0xFFF | 1 << 91  # With the bits that choose the form.
         self._guards = _guards()
         unknown = units(arch.sm)[UNKNOWN]
-        anything = Shape(unknown, None, False, False, False, 0, False, 0, [], [], 0, 0, 0)
+        anything = Shape(unknown, None, False, False, False, False, 0, False, 0, [], [], 0, 0, 0)
         self.anything: Footprint = (anything, EVERYTHING, EVERYTHING, 0)
 
     def _learn(self, key: tuple[object, ...], instruction: Instruction, prefixes: list[str]) -> Shape:
         shape = self._shapes.get(key)
         if shape is None:
-            if len(self._shapes) > _MOST_SHAPES:
+            if len(self._shapes) > _MOST_KEPT:
                 self._shapes.clear()
             shape = self._shapes[key] = _shape(instruction, self._arch, prefixes)
         return shape
 
     def of(self, instruction: Instruction) -> Footprint:
-        text, word = str(instruction), instruction.word
+        # Control fields can make a word illegal, so one that is not known is kept with them.
+        word = instruction.word & _NOT_CONTROL if instruction.known else ~instruction.word
+        found = self._words.get(word)
+        if found is None:
+            if len(self._words) > _MOST_KEPT:
+                self._words.clear()
+            found = self._words[word] = self._find(instruction, word)
+        return found
+
+    def _find(self, instruction: Instruction, word: int) -> Footprint:
+        text = str(instruction)
         parts = _VARYING.split(text)
         numbers = parts[2::3]
         del parts[2::3]
@@ -181,7 +194,7 @@ class Footprints:
         if shape is None:
             unit = unit_of(instruction.opcode, instruction.modifiers, self._arch.sm)
             if _NUMBERS_MATTER.search(text) or unit.name in (UNKNOWN, "texture"):
-                shape = self._learn((word & ~(fields.ALL << fields.SHIFT),), instruction, [])
+                shape = self._learn((word,), instruction, [])
             else:
                 shape = self._learn(key, instruction, parts[1::2])
         if shape.hidden_bits:

@@ -1,4 +1,4 @@
-"""Reuse flags. A flagged operand stays in a cache until its slot is read again, and a write does not reach it."""
+"""Reuse flags. A flagged operand stays in a cache until its slot is read again; no write reaches it there."""
 
 import re
 
@@ -8,6 +8,7 @@ from warpglass.hazards.footprints import mask_of
 from warpglass.isa.instruction import Instruction
 
 _REGISTER = re.compile(r"[-~|]*R(\d+)")
+_FLAGGED = re.compile(r"R(\d+)\|?\.reuse")
 _PREDICATE = re.compile(r"!?U?P[\dT]")
 # ptxas reads a flagged operand again within a few lines.
 _LOOKAHEAD_LINES = 16
@@ -39,32 +40,34 @@ def _until_read(code: Code, index: int, slots: set[tuple[int, int]]) -> list[int
     return None
 
 
-def _goes_stale(code: Code, index: int, position: int, number: int) -> bool:
+def _goes_stale(code: Code, index: int, number: int) -> bool:
     """Any read in the same slot and bank ends the entry, and the bank is the low bit of the number."""
-    mask = mask_of("R", number)
-    lines = _until_read(code, index, {(position, number)}) or []
-    overwritten = code.footprint(index)[2] & mask
-    for line in lines[:-1]:
-        _, reads, writes, _ = code.footprint(line)
-        slots = _slots(code.instructions[line], flagged=False)
-        if (reads & mask and not overwritten) or (position, number % 2) in {(p, n % 2) for p, n in slots}:
+    mask, between = mask_of("R", number), index
+    while not code.footprint(between)[2] & mask:
+        between += 1
+        if between == code.outside or between > index + _LOOKAHEAD_LINES:
             return False
-        overwritten |= writes & mask
-    return bool(lines and overwritten)
+        if code.footprint(between)[1] & mask:
+            return False
+    for position in [p for p, n in _slots(code.instructions[index], flagged=True) if n == number]:
+        lines = _until_read(code, index, {(position, number)})
+        others = (_slots(code.instructions[line], flagged=False) for line in (lines or ())[:-1])
+        if lines and not any(p == position and n % 2 == number % 2 for slots in others for p, n in slots):
+            return True
+    return False
 
 
 def review(code: Code) -> None:
     """Clears flags whose second read an edit may have come before, and checks those written on bare lines."""
-    flagged = [index for index, control in enumerate(code.controls) if control & REUSE]
-    for index in flagged:
+    for index in [index for index, control in enumerate(code.controls) if control & REUSE]:
+        instruction = code.instructions[index]
         nearby = range(index + 1, min(index + 1 + _LOOKAHEAD_LINES, code.outside + 1))
-        if not code.bare[index] and not any(code.disturbed[nearby.start : nearby.stop]):
-            continue
-        # Some opcodes keep other fields in these bits, and then the text shows no flag.
-        slots = _slots(code.instructions[index], flagged=True)
         if code.bare[index]:
-            for position, number in slots:
-                if _goes_stale(code, index, position, number):
+            for number in _FLAGGED.findall(str(instruction)):
+                if _goes_stale(code, index, int(number)):
                     code.warn(index, f"R{number}.reuse keeps a value that is overwritten before its next use")
-        elif slots and any(code.disturbed[line] for line in _until_read(code, index, slots) or nearby):
-            code.controls[index] &= ~REUSE
+        # Some opcodes keep other fields in these bits, and then the text shows no flag.
+        elif any(code.disturbed[nearby.start : nearby.stop]) and ".reuse" in str(instruction):
+            lines = _until_read(code, index, _slots(instruction, flagged=True))
+            if any(code.disturbed[line] for line in lines or nearby):
+                code.controls[index] &= ~REUSE

@@ -10,7 +10,10 @@ from warpglass.gpus.archs import Arch
 from warpglass.hazards import allocation, fields, reuse, stalls
 from warpglass.hazards.code import Code
 from warpglass.hazards.scoreboards import Scoreboards
+from warpglass.hazards.timing import LONGEST_DISTANCE
 from warpglass.isa.instruction import Instruction
+
+_UNHINDERED = fields.STAYS | fields.NO_SCOREBOARDS
 
 
 class Safe(NamedTuple):
@@ -20,17 +23,29 @@ class Safe(NamedTuple):
 
 def _start_bare_lines(code: Code, bare: Set[int]) -> None:
     """The least that each needs whatever its neighbours are."""
+    controls = code.controls
     for index in bare:
         shape = code.footprint(index)[0]
+        if not (shape.special or controls[index] & fields.REUSE):
+            controls[index] = _UNHINDERED | 1
+            continue
+        instruction, cycles = code.instructions[index], shape.unit.stall_cycles
         if shape.problem:
             code.warn(index, f"{shape.problem}, so its control fields are a cautious guess")
-        if code.instructions[index].known:
-            kept, cycles = code.controls[index] & fields.REUSE, shape.unit.stall_cycles
-            if kept and ".reuse" not in str(code.instructions[index]):
-                kept = 0
-            if kept:
-                cycles = min(cycles or fields.LONGEST_STALL, fields.LONGEST_STALL_WITHOUT_YIELD)
-            code.controls[index] = fields.with_stall(kept | fields.STAYS | fields.NO_SCOREBOARDS, cycles)
+        if ".reuse" in str(instruction):
+            cycles = min(cycles or fields.LONGEST_STALL, fields.LONGEST_STALL_WITHOUT_YIELD)
+            controls[index] = controls[index] & fields.REUSE | _UNHINDERED | cycles
+        elif instruction.known:
+            controls[index] = fields.with_stall(_UNHINDERED, cycles)
+
+
+def _warn_of_unknown_neighbours(code: Code, original: Sequence[int]) -> None:
+    for index in code.special:
+        problem = code.footprint(index)[0].problem
+        if problem and not code.bare[index]:
+            nearby = code.disturbed[max(0, index - LONGEST_DISTANCE) : index + LONGEST_DISTANCE]
+            if any(nearby) or code.controls[index] != original[index]:
+                code.warn(index, f"{problem}, so the edit may not be safe beside it")
 
 
 def make_safe(
@@ -57,10 +72,7 @@ def make_safe(
     stalls.await_increments(code, counts, original)
     stalls.space(code)
     reuse.review(code)
-    for index in code.special:
-        problem = code.footprint(index)[0].problem
-        if problem and not code.bare[index]:
-            code.warn(index, f"{problem}, so it may not be safe beside the edited lines")
+    _warn_of_unknown_neighbours(code, original)
     words = [
         word ^ (old ^ new) << fields.SHIFT
         for word, old, new in zip(words, original, code.controls, strict=True)

@@ -168,6 +168,8 @@ class Scoreboards:
         on_write, on_read = control >> WRITE_SHIFT & NONE, control >> READ_SHIFT & NONE
         if "grouped" in flags and "gsb0" in str(self.code.instructions[index]):
             on_write = GROUP
+        if on_write == on_read == NONE and ("optional" in flags or not self.code.instructions[index].known):
+            return state
         if on_write == NONE:
             writes &= ~ORDER
         # A bare line has scoreboards of its own, and covers nothing else.

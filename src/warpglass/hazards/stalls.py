@@ -1,5 +1,6 @@
 """Stalls, for results of fixed latency: the stalls along every path must add up to the distance needed."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from warpglass.hazards import fields
@@ -7,10 +8,10 @@ from warpglass.hazards.allocation import Counting
 from warpglass.hazards.code import Code
 from warpglass.hazards.fields import REUSE, STALL, WAIT_SHIFT
 from warpglass.hazards.footprints import FILE_MASKS, Footprint, first_name
-from warpglass.hazards.timing import distances
+from warpglass.hazards.timing import HAZARDS, LONGEST_DISTANCE, distances
 
 _GENERAL = FILE_MASKS["R"]
-_LONGEST_DISTANCE = 32
+_PLAIN_STALL = fields.LONGEST_STALL_WITHOUT_YIELD
 _INCREMENT_CYCLES = 2
 
 
@@ -18,22 +19,14 @@ def needed(first: Footprint, later: Footprint, sm: int) -> int:
     """Cycles from the issue of one to that of the other."""
     shape, reads, writes, _ = first
     later_shape, later_reads, later_writes, guard = later
-    unit, name = shape.unit, later_shape.unit.name
+    name = later_shape.unit.name
+    clashes = writes & later_reads, writes & later_writes, reads & later_writes
     most = 0
-    for hazard, mask in (
-        ("raw", writes & later_reads),
-        ("waw", writes & later_writes),
-        ("war", reads & later_writes),
-    ):
-        if not mask:
-            continue
-        for file, within in FILE_MASKS.items():
+    for hazard, mask in zip(HAZARDS, clashes, strict=True):
+        for file, within in FILE_MASKS.items() if mask else ():
             if mask & within:
-                row = unit.distances.get((hazard, file)) or distances(unit, hazard, file, sm)
-                if row[name] > most:
-                    most = row[name]
-                if mask <= _GENERAL:
-                    break
+                row = distances(shape.unit, hazard, file, sm)
+                most = max(most, row[name])
                 if hazard == "raw" and guard & mask & within:
                     most = max(most, row["guard"])
                 if hazard == "raw" and later_shape.indexed and file == "UR":
@@ -45,8 +38,8 @@ def _room(code: Code, index: int) -> int:
     """How much the stall of a line can grow. A stall of 0 is a long wait of its own, and stays."""
     control = code.controls[index]
     keeps_reuse = code.bare[index] and control & REUSE
-    longest = fields.LONGEST_STALL_WITHOUT_YIELD if keeps_reuse else fields.LONGEST_STALL
-    return longest - (control & STALL) if control & STALL and code.instructions[index].known else 0
+    longest = _PLAIN_STALL if keeps_reuse else fields.LONGEST_STALL
+    return longest - (control & STALL) if control & STALL else 0
 
 
 def _stretch(code: Code, path: Sequence[int], later: int, cycles: int) -> int:
@@ -95,42 +88,53 @@ def _follow(code: Code, path: list[int], checked: bool) -> None:
 
 
 def space(code: Code) -> None:
-    """Raises stalls until every checked pair of lines is far enough apart."""
-    controls, bare, disturbed, sm = code.controls, code.bare, code.disturbed, code.sm
-    lines = range(code.outside + 1)
-    edits = [index for index in lines if disturbed[index]]
-    near = lines if 4 * len(edits) > len(lines) else code.leading_to(edits, _LONGEST_DISTANCE)
-    # Lines that later ones may still be too close to: until when, where, and what they touch.
-    recent: list[tuple[int, int, int, int, Footprint]] = []
+    """Raises stalls until every checked pair of lines is far enough apart.
+
+    One pass in address order sees the paths without a jump. What is in flight at a jump is followed afterwards.
+    """
+    controls, bare, disturbed, found, sm = code.controls, code.bare, code.disturbed, code.found, code.sm
+    turns = code.stops.union(code.targets)
+    near = code.near_edits(LONGEST_DISTANCE)
+    known: dict[tuple[object, ...], int] = {}
+    # Lines that later ones may still be too close to, newest first: until when, when, where, and their masks.
+    recent: deque[tuple[int, int, int, int, int, Footprint]] = deque()
     jumps: list[tuple[list[int], bool]] = []
     now, last_edit = 0, -1
-    for index in lines:
-        if not recent and index not in near:
+    for index, is_near in enumerate(near):
+        if not (is_near or recent):
             continue
         if disturbed[index]:
             last_edit = index
-        shape, reads, writes, _ = footprint = code.found[index] or code.footprint(index)
-        for until, before, its_writes, its_uses, first in reversed(recent):
-            if (
-                (its_writes & reads or its_uses & writes)
-                and until > now
-                and (last_edit > before or bare[before])
-            ):
-                cycles = needed(first, footprint, sm)
-                if cycles > now - until + first[0].reach_cycles:
-                    now += _stretch(code, range(before, index), index, cycles)
+        shape, reads, writes, guard = footprint = found[index] or code.footprint(index)
+        for _, issued, before, its_writes, its_uses, first in recent:
+            if (its_writes & reads or its_uses & writes) and (last_edit > before or bare[before]):
+                raw, waw, war = its_writes & reads, its_writes & writes, first[1] & writes
+                if raw | waw | war <= _GENERAL:
+                    key: tuple[object, ...] = (first[0].unit, shape.unit, not raw, not waw, not war)
+                else:
+                    key = (first[0].unit, shape.unit, raw, waw, war, guard, shape.indexed)
+                cycles = known.get(key) or known.setdefault(key, needed(first, footprint, sm))
+                # `now` lags where a stall further back has grown, so this only picks what to look at.
+                if cycles > now - issued:
+                    control = controls[index - 1]
+                    if before + 1 == index and bare[before] and control & STALL and cycles <= _PLAIN_STALL:
+                        controls[before] = control & ~STALL | cycles  # The usual case, without a call.
+                    else:
+                        _stretch(code, range(before, index), index, cycles)
+                    now += (controls[index - 1] & STALL) - (control & STALL)
         if index == code.outside:
             break
-        if index in near:
-            recent.append((now + shape.reach_cycles, index, writes, reads | writes, footprint))
+        if is_near:
+            recent.appendleft((now + shape.reach_cycles, now, index, writes, reads | writes, footprint))
         now += controls[index] & STALL or 1
-        while recent and recent[0][0] <= now:
-            del recent[0]
-        if index in code.targets:
-            live = [before for until, before, *_ in recent if until > now]
-            jumps += [(list(range(b, index + 1)), last_edit > b or bool(bare[b])) for b in live]
-        if index in code.stops:
-            recent.clear()
+        while recent and recent[-1][0] <= now:
+            recent.pop()
+        if index in turns:
+            if index in code.targets:
+                live = [before for until, _, before, *_ in recent if until > now]
+                jumps += [(list(range(b, index + 1)), last_edit > b or bool(bare[b])) for b in live]
+            if index in code.stops:
+                recent.clear()
     for path, checked in jumps:
         _follow(code, path, checked)
 

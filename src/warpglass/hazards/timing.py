@@ -8,7 +8,9 @@ from pathlib import Path
 
 from warpglass.isa.roles.rules import Context, read_rows
 
+HAZARDS = ("raw", "waw", "war")
 UNKNOWN = "unknown"
+LONGEST_DISTANCE = 32  # In cycles, and so at most in lines.
 
 
 @dataclass(eq=False, slots=True)
@@ -33,7 +35,7 @@ def holds(conditions: Sequence[str], sm: int, tags: tuple[str, ...] = ()) -> boo
 
 
 def _distance_rows(hazard: str, file: str, unit: Unit, sm: int) -> Iterator[list[str]]:
-    names = {unit.name, "*", "late" if unit.late else "*"}
+    names = {"*", unit.name, *unit.properties}
     for key, (row_file, firsts, *conditions), values in _rows("distances.txt"):
         if (key, row_file) == (hazard, file) and names & set(firsts.split("|")) and holds(conditions, sm):
             yield values
@@ -45,17 +47,22 @@ def _distance_rows(hazard: str, file: str, unit: Unit, sm: int) -> Iterator[list
 def _distances(values: list[str], later: dict[str, Unit]) -> dict[str, int]:
     named = {name: int(cycles) for name, cycles in (value.split("=") for value in values[1:])}
     default = int(values[0])
-    found = {name: named.get("late", default) if unit.late else default for name, unit in later.items()}
-    return found | {"guard": default, "index": default} | named | {UNKNOWN: max([default, *named.values()])}
+    found = dict.fromkeys([*later, "guard", "index"], default)
+    for key, cycles in named.items():
+        found |= {name: cycles for name, unit in later.items() if key in unit.properties}
+    # An unknown unit could be any.
+    return found | named | {UNKNOWN: max([default, *named.values()])}
 
 
 @cache
 def units(sm: int) -> dict[str, Unit]:
     found: dict[str, Unit] = {}
-    for name, conditions, values in _rows("units.txt"):
-        if name not in found and holds(conditions, sm):
-            properties = {key: value for key, _, value in (item.partition("=") for item in values)}
-            found[name] = Unit(name, properties, "late" in properties, int(properties.get("stall", 1)))
+    for names, conditions, values in _rows("units.txt"):
+        properties = {key: value for key, _, value in (item.partition("=") for item in values)}
+        for name in names.split("|") if holds(conditions, sm) else ():
+            found.setdefault(
+                name, Unit(name, properties, "late" in properties, int(properties.get("stall", 1)))
+            )
     return found
 
 
