@@ -34,7 +34,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from role_reference import CASES, case_line, shape, verdict
 
 KERNELS = Path(__file__).with_name("roles_kernels.cu")
-RECORDED_ARCHS = ("sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a")
+RECORDED_ARCHS = ("sm_75", "sm_86", "sm_90a", "sm_100a", "sm_107a", "sm_120a")
+OUTCOMES = ("equal", "explained", "unknown", "different")
 Pair = tuple[Instruction, Row]
 
 
@@ -101,15 +102,13 @@ def sampled(paths: list[str], sm: int, budget: int) -> Iterator[tuple[Kernel, li
                 break
 
 
-def report(title: str, arch: Arch, pairs: list[Pair], examples: int) -> int:
-    """Prints one line of counts, and examples of what differs. Returns how many differ."""
+def report(title: str, arch: Arch, pairs: list[Pair], examples: int) -> Counter[tuple[str, str]]:
+    """Prints one line of counts, and examples of what differs. Returns the counts by opcode and outcome."""
     groups = defaultdict(list)
     for instruction, row in pairs:
         outcome, detail = verdict(instruction, arch, row.reads, row.writes)
         groups[outcome].append((instruction, detail))
-    counts = ", ".join(
-        f"{len(groups[key]):,} {key}" for key in ("equal", "explained", "unknown", "different")
-    )
+    counts = ", ".join(f"{len(groups[key]):,} {key}" for key in OUTCOMES)
     opcodes = len({instruction.opcode for instruction, _ in pairs})
     print(f"{arch!s:8} {title:10} {len(pairs):8,} instructions of {opcodes} opcodes: {counts}", flush=True)
     for outcome in ("different", "unknown"):
@@ -118,7 +117,15 @@ def report(title: str, arch: Arch, pairs: list[Pair], examples: int) -> int:
             shown[instruction.opcode] += 1
             if shown[instruction.opcode] <= examples:
                 print(f"    {outcome}  {instruction}  {detail}")
-    return len(groups["different"])
+    return Counter((i.opcode, outcome) for outcome, group in groups.items() for i, _ in group)
+
+
+def summarize(title: str, counts: Counter[tuple[str, str]]) -> None:
+    totals = (f"{sum(n for (_, of), n in counts.items() if of == key):,} {key}" for key in OUTCOMES)
+    opcodes = len({opcode for opcode, _ in counts})
+    print(f"all      {title:10} {counts.total():8,} instructions of {opcodes} opcodes: {', '.join(totals)}")
+    if unknown := sorted(opcode for opcode, outcome in counts if outcome == "unknown"):
+        print("    unknown in some forms:", *unknown)
 
 
 def compare_liveness(kernel: Kernel, rows: list[Row], tally: Counter[str]) -> None:
@@ -132,6 +139,7 @@ def compare_liveness(kernel: Kernel, rows: list[Row], tally: Counter[str]) -> No
         theirs = row.occupied - {"R1"}  # -plr keeps the stack pointer alive throughout.
         tally["instructions"] += 1
         tally["equal under -plr's assumptions"] += {*names(alike[row.address])} - {"R1"} == theirs
+        tally["larger under -plr's assumptions"] += {*names(alike[row.address])} - {"R1"} > theirs
         tally["equal as dis shows them"] += {*names(shown[row.address])} - {"R1"} == theirs
         tally["a subset as dis shows them"] += {*names(shown[row.address])} - {"R1"} < theirs
 
@@ -162,23 +170,30 @@ def main() -> int:
     # The compiler knows sm_101 only by its new name, sm_110.
     archs = [specific(sm) for sm in sorted({arch.sm for arch in options.arch or supported_archs()} - {101})]
     forms = {} if options.libraries else tablefile.read_forms()
-    different, tally = 0, Counter[str]()
+    totals, tally = defaultdict(Counter), Counter[str]()
     for arch in archs:
         if options.libraries:
             pairs = []
             for kernel, rows in sampled(options.libraries, arch.sm, options.instructions):
                 pairs += paired(kernel.instructions, rows)
                 compare_liveness(kernel, rows, tally)
-            different += report("libraries", arch, pairs, options.examples)
+            totals["libraries"] += report("libraries", arch, pairs, options.examples)
         else:
-            different += report("probes", arch, probed(arch, forms, options.per_form), options.examples)
-            different += report("compiled", arch, compiled(arch), options.examples)
+            totals["probes"] += report(
+                "probes", arch, probed(arch, forms, options.per_form), options.examples
+            )
+            totals["compiled"] += report("compiled", arch, compiled(arch), options.examples)
+    for title, counts in totals.items():
+        summarize(title, counts)
+    if forms:
+        charted = {opcode for opcode, _ in totals["probes"] + totals["compiled"]}
+        print("never charted:", *sorted({form.opcode for form in forms} - charted))
     if tally:
         print(
             "occupied registers, of all archs:",
             ", ".join(f"{key} {n:,}" for key, n in sorted(tally.items())),
         )
-    return int(different > 0)
+    return int(any(outcome == "different" for counts in totals.values() for _, outcome in counts))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from warpglass.isa.instruction import Instruction
 from warpglass.isa.roles import Use, uses
 
 CASES = Path(__file__).parent / "data" / "roles.txt"
-_HANDLE_IN_REGISTER = re.compile(r"(TEX|TLD|FOOTPRINT)(\.SCR)?\.B\b|TLD4(\.SCR)?\.[RGBA]\.B\b")
+_MARKED_IN_FULL = re.compile(r"(TEX|TLD|FOOTPRINT)(\.SCR)?\.B\b|TLD4\.(SCR|[RGBA]\.B)\b")
+_UNCHARTED = {*(f"B{number}" for number in range(16)), *(f"UR{number}" for number in range(63, 255))}
 Marks = tuple[set[str], set[str]]
 
 
@@ -23,9 +24,8 @@ def shape(instruction: Instruction) -> str:
 
 
 def _marks(found: list[Use]) -> Marks:
-    charted = [use for use in found if use.file != "B"]
-    reads = {name for use in charted if use.reads for name in use.names}
-    return reads, {name for use in charted if use.writes for name in use.names}
+    reads = {name for use in found if use.reads for name in use.names}
+    return reads - _UNCHARTED, {name for use in found if use.writes for name in use.names} - _UNCHARTED
 
 
 def _as_nvdisasm_sees_it(instruction: Instruction, arch: Arch, use: Use) -> list[Use]:
@@ -49,7 +49,7 @@ def _as_nvdisasm_sees_it(instruction: Instruction, arch: Arch, use: Use) -> list
         if place == 0 and opcode != "FOOTPRINT":
             return [use._replace(width=1)]
         # With a uniform handle it marks only the first of level, offset and depth; compiled code sets all.
-        if place == 3 and opcode != "TXD" and not _HANDLE_IN_REGISTER.search(str(instruction)):
+        if place == 3 and opcode != "TXD" and not _MARKED_IN_FULL.search(str(instruction)):
             return [use._replace(width=1)]
     return [use]
 

@@ -54,11 +54,7 @@ def test_live_nvdisasm_on_moved_registers(nvdisasm):
 
 
 def test_every_opcode_and_arch_has_rules():
-    """nvdisasm has no name for the two that are left, and neither PTX nor any library reaches them."""
-    assert {form.opcode for form in tablefile.read_forms()} - tables().rules.keys() <= {
-        "__HIR0X1C0",
-        "__HIR0X1D0",
-    }
+    assert {form.opcode for form in tablefile.read_forms()} - tables().rules.keys() == set()
     assert {arch.sm for arch in supported_archs()} <= tables().sms
 
 
@@ -94,6 +90,7 @@ def test_uses_say_which_operand():
         ("UP2UR UR6, UPR, URZ, 0x2 ;", "UR6", "UP1"),
         ("LDGSTS.E.128 [R3], desc[UR4][R14.64], P0 ;", "", "R3 UR4 UR5 R14 R15 P0"),
         ("TEX R14, R12, R24, UR4, 2D ;", "R14 R15 R12 R13", "R24 R25 UR4 UR5"),
+        ("TEX.LL.AOFFI.DC RZ, R4, R12, R8, UR4, 2D, 0x1 ;", "R4", "R12 R13 R8 R9 R10 UR4 UR5"),
         ("BSSY B1, 0x40 ;", "B1", ""),
         ("BREAK P0, B1 ;", "B1", "P0 B1"),
         ("LDG.E.128 RZ, desc[URZ][RZ.64] ;", "", ""),

@@ -39,7 +39,7 @@ _FUNCTIONS: dict[str, Callable[..., int | None]] = {
     "at_most": lambda limit, value: value if value <= limit else None,
 }
 _BIT = re.compile(r"bit(\d+)=([01])")
-_SHAPE = re.compile(r"64x(\d+)x\d+|x(\d+)")
+_SHAPE = re.compile(r"64x(\d+)x\d+|[xX](\d+)")
 
 
 def operand_kind(operand: str) -> str:
