@@ -27,7 +27,7 @@ def test_recorded_output_and_files(program, tmp_path, monkeypatch, command, file
     assert written == json.loads(files)
 
 
-def test_live(program):
+def test_live(program, nvdisasm):
     flags = ["-sass", "-res-usage", cubin_path("sm_120")]
     assert program(PROGRAM, *flags).out == subprocess.check_output(
         [find_tool("cuobjdump"), *flags], text=True

@@ -81,7 +81,7 @@ def test_large_files_and_members_are_mapped(tmp_path, monkeypatch):
     assert held(tmp_path / "a.whl") == SAXPY
 
 
-def test_a_program_and_a_library_straight_from_the_compiler(tmp_path):
+def test_a_program_and_a_library_straight_from_the_compiler(tmp_path, nvdisasm):
     (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
     compile_ = [
         find_tool("nvcc"),

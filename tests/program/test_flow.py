@@ -7,7 +7,6 @@ import warpglass
 from warpglass.example import cubin_path
 from warpglass.isa.instruction import Instruction
 from warpglass.program.flow import Transfer, build_blocks, reachable, transfer
-from warpglass.solver.vendor import find_tool
 from warpglass.views.dis.context import Context
 
 
@@ -72,9 +71,9 @@ def test_no_code():
     assert build_blocks([]) == []
 
 
-def test_jumps_equal_those_that_nvdisasm_draws():
+def test_jumps_equal_those_that_nvdisasm_draws(nvdisasm):
     path = cubin_path("sm_120")
-    graph = subprocess.check_output([find_tool("nvdisasm"), "-bbcfg", "-poff", path], text=True)
+    graph = subprocess.check_output([nvdisasm, "-bbcfg", "-poff", path], text=True)
     graph = graph[: graph.index('subgraph "cluster__Z3sum')]
     nodes = {
         name: [int(address, 16) for address in re.findall(r"(?:\\l|>)([0-9a-f]{4}):", label)]

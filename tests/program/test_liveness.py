@@ -19,7 +19,7 @@ def occupied(*texts, launched=False):
 
 
 @pytest.mark.parametrize("arch", ["sm_86", "sm_120"])
-def test_equals_nvdisasm_under_its_assumptions(arch):
+def test_equals_nvdisasm_under_its_assumptions(arch, nvdisasm):
     charts = life_ranges(cubin_path(arch).read_bytes())
     for name in ("saxpy", "sum"):
         kernel = warpglass.load(cubin_path(arch)).kernel(name)
