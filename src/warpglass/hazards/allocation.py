@@ -36,7 +36,7 @@ def countings(code: Code) -> dict[int, Counting]:
 
 
 def _commit(code: Code, counts: dict[int, Counting]) -> int:
-    """Gives bare commits, LDGDEPBAR and UTMACMDFLUSH, the scoreboard that DEPBAR names. Returns all commits'."""
+    """Puts a bare LDGDEPBAR or UTMACMDFLUSH on the scoreboard that DEPBAR names. Returns those used."""
     named = {}
     for index, counting in counts.items():
         if mask := (1 << counting.scoreboard | counting.emptied) & fields.EVERY_SCOREBOARD:
@@ -60,7 +60,7 @@ def _commit(code: Code, counts: dict[int, Counting]) -> int:
 
 
 def allocate(code: Code, counts: dict[int, Counting]) -> tuple[int, int]:
-    """Returns the mask of counted scoreboards, and a spare one for reads and for lines that turn out to need one."""
+    """Returns the mask of counted scoreboards, and a spare one for reads and for lines found to need one."""
     reserved = _commit(code, counts)
     for counting in counts.values():
         reserved |= (counting.left > 0) << counting.scoreboard
@@ -77,7 +77,7 @@ def allocate(code: Code, counts: dict[int, Counting]) -> tuple[int, int]:
         if not code.bare[index] or "commits" in shape.unit.properties:
             continue
         reads &= shape.late_reads & ~writes
-        if shape.takes_write and (writes or (reads and not shape.takes_read)):
+        if shape.takes.write and (writes or (reads and not shape.takes.read)):
             busy = 0
             if explicit:
                 for nearby in code.controls[
@@ -87,7 +87,11 @@ def allocate(code: Code, counts: dict[int, Counting]) -> tuple[int, int]:
             chosen = next((n for n in (*turn, spare) if not busy >> n & 1), turn[0]) if busy else turn[0]
             turn.sort(key=chosen.__eq__)
             control = fields.with_scoreboard(control, WRITE_SHIFT, chosen)
-        if shape.takes_read and reads:
+        if shape.takes.read and reads:
             control = fields.with_scoreboard(control, READ_SHIFT, spare)
         code.controls[index] = control
+    for index in code.special:
+        for shift in code.footprint(index)[0].takes.required:
+            if code.controls[index] >> shift & NONE == NONE:
+                code.controls[index] = fields.with_scoreboard(code.controls[index], shift, spare)
     return reserved, spare

@@ -44,9 +44,21 @@ class Code:
         # Plain lines that have their fields are most of any kernel, and are looked at only near an edit.
         self._of = of = footprints(arch).of
         self.found: list[Footprint | None] = [None] * self.outside
-        for index in bare if len(bare) == self.outside else {*bare, *_not_plain(instructions, arch)}:
+        # A given scoreboard is believed, even on an opcode whose latency the tables call fixed.
+        self.marked = {
+            index
+            for index, control in enumerate(self.controls)
+            if ~control & fields.NO_SCOREBOARDS and not self.bare[index]
+        }
+        for index in (
+            bare if len(bare) == self.outside else {*bare, *self.marked, *_not_plain(instructions, arch)}
+        ):
             self.found[index] = of(instructions[index])
-        self.special = [index for index, found in enumerate(self.found) if found and found[0].special]
+        self.special = [
+            index
+            for index, found in enumerate(self.found)
+            if found and (found[0].special or index in self.marked)
+        ]
         self.found.append(footprints(arch).anything)
 
         self.targets: dict[int, list[int]] = {}  # Where a line may go, other than to the next.
@@ -94,34 +106,49 @@ class Code:
                 self.warn(index, "the targets of this jump are not known, so they are not checked against it")
         self._link_returns(transfers, callees)
 
-    def _body(self, start: int, transfers: Mapping[int, Transfer], ends: Sequence[int]) -> set[int]:
-        """The transfers that can run from `start` without entering a call, and `outside` if it runs off the end."""
-        seen: set[int] = set()
-        pending = [start]
-        while pending:
-            index = ends[bisect_left(ends, pending.pop())]
-            if index not in seen:
-                seen.add(index)
-                if index != self.outside:
-                    calls = transfers[index].kind == "call"
-                    following = [index + 1] if calls else self.successors(index)
-                    pending += [
-                        n for n in following if n != self.outside or n not in self.targets.get(index, ())
-                    ]
-        return seen
+    def _bodies(self, starts: Sequence[int], transfers: Mapping[int, Transfer]) -> dict[int, int]:
+        """For each transfer that can run from one of the starts without entering a call: that start.
+
+        `outside` is among them where code runs off the end. Starts that share code count as one.
+        """
+        ends = [*transfers, self.outside]
+        owners: dict[int, int] = {}
+        merged = {start: start for start in starts}
+
+        def root(start: int) -> int:
+            while merged[start] != start:
+                merged[start] = merged[merged[start]]
+                start = merged[start]
+            return start
+
+        for start in starts:
+            pending = [start]
+            while pending:
+                index = ends[bisect_left(ends, pending.pop())]
+                if index in owners:
+                    merged[root(start)] = root(owners[index])
+                    continue
+                owners[index] = start
+                if index == self.outside:
+                    continue
+                if transfers[index].kind == "call" or index not in self.stops:
+                    pending.append(index + 1)
+                if transfers[index].kind != "call":
+                    pending += [target for target in self.targets.get(index, ()) if target != self.outside]
+        return {index: root(start) for index, start in owners.items()}
 
     def _link_returns(self, transfers: Mapping[int, Transfer], callees: dict[int, list[int]]) -> None:
         ends = [*transfers, self.outside]
-        own = self._body(0, transfers, ends)
+        own = self._bodies([0], transfers)
         calls_unknown = callees.pop(self.outside, None) is not None
-        returns = {index for index, leaving in transfers.items() if leaving.kind == "return"}
-        bodies = {callee: self._body(callee, transfers, ends) for callee in callees}
-        for callee, body in bodies.items():
-            for index in body & returns:
-                self.targets.setdefault(index, []).extend(callees[callee])
-        for index in returns:
-            if index in own or calls_unknown or index not in self.targets:
-                self.targets.setdefault(index, []).append(self.outside)
+        owners = self._bodies(list(callees), transfers)
+        sites: dict[int, list[int]] = {}
+        for callee, after_calls in callees.items():
+            sites.setdefault(owners[ends[bisect_left(ends, callee)]], []).extend(after_calls)
+        for index, leaving in transfers.items():
+            if leaving.kind == "return":
+                leaves = index in own or calls_unknown or index not in owners
+                self.targets[index] = sites.get(owners.get(index, -1), []) + [self.outside] * leaves
 
         # A function ends in a branch to itself and padding. Code that runs off its end is a snippet.
         last = ends[-2] if transfers else -1

@@ -1,12 +1,13 @@
 """What an instruction reads and writes, as masks over all registers, with its unit and its legal fields.
 
-Asking for roles takes far longer than all the rest, so it is done once for each shape: instructions that differ
-only in register numbers and immediates.
+Asking for roles takes far longer than all the rest, so it is done once for each shape: instructions that
+differ only in register numbers and immediates.
 """
 
 import re
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from warpglass.gpus.archs import Arch
 from warpglass.hazards import fields
@@ -50,15 +51,22 @@ def _masks(file: str, width: int) -> dict[str, int]:
 _Places = list[tuple[int, dict[str, int]]]
 
 
+class Takes(NamedTuple):
+    """Which fields a form allows. `required` holds the shifts of the scoreboards that it must have."""
+
+    write: bool = False
+    read: bool = False
+    waits: bool = True
+    required: tuple[int, ...] = ()
+
+
 @dataclass(eq=False, slots=True)
 class Shape:
     unit: Unit
     problem: str | None  # Why it is taken to read and write everything.
     special: bool  # Whether it does more than turn registers into registers in a fixed time.
-    takes_write: bool
-    takes_read: bool
-    takes_waits: bool
-    late_reads: int  # The files whose reads end at a scoreboard.
+    takes: Takes
+    late_reads: int  # The files whose reads end at a scoreboard, if it has variable latency.
     indexed: bool  # Whether it has a uniform register inside c[][].
     reach_cycles: int  # No later instruction needs more distance from it.
     read_places: _Places
@@ -72,15 +80,17 @@ class Shape:
 Footprint = tuple[Shape, int, int, int]
 
 
-def _legal(instruction: Instruction, arch: Arch) -> list[bool]:
-    """Whether it takes a write scoreboard, a read scoreboard and waits."""
+def _takes(instruction: Instruction, arch: Arch) -> Takes:
+    """Asks the encoding tables, by changing one field at a time."""
     if not instruction.known:
-        return [False, False, True]
+        return Takes()
     control = instruction.word >> fields.SHIFT & fields.ALL
-    trials = [fields.with_scoreboard(control, shift, 0) for shift in (fields.WRITE_SHIFT, fields.READ_SHIFT)]
+    shifts = (fields.WRITE_SHIFT, fields.READ_SHIFT)
+    trials = [fields.with_scoreboard(control, shift, value) for value in (0, fields.NONE) for shift in shifts]
     words = [fields.in_word(instruction.word, trial) for trial in (*trials, control | 1 << fields.WAIT_SHIFT)]
     code = b"".join(word.to_bytes(WORD_BYTES, "little") for word in words)
-    return [trial.known for trial in decode(code, arch)]
+    write, read, *without, waits = (trial.known for trial in decode(code, arch))
+    return Takes(write, read, waits, tuple(s for s, legal in zip(shifts, without, strict=True) if not legal))
 
 
 @cache
@@ -101,7 +111,7 @@ def _reach(unit: Unit, sm: int, read: tuple[str, ...], written: tuple[str, ...])
 
 
 def _shape(instruction: Instruction, arch: Arch, prefixes: list[str]) -> Shape:
-    """`prefixes` come before the numbers that were taken out of the text. Without them it is one instruction's."""
+    """`prefixes` stood before the numbers taken out of the text. Without them, the numbers are fixed."""
     opcode, operands = instruction.opcode, instruction.operands
     unit, found = unit_of(opcode, instruction.modifiers, arch.sm), uses(instruction, arch)
     problem = None
@@ -134,16 +144,25 @@ def _shape(instruction: Instruction, arch: Arch, prefixes: list[str]) -> Shape:
         return tuple(file for file in _SIZES if mask & FILE_MASKS[file] or file in [u.file for u in places])
 
     read, written = files(reads, [u for u in used if u.reads]), files(writes, [u for u in used if u.writes])
-    late_reads = sum(FILE_MASKS[file] for file in flags["late"].split(",")) if unit.late else 0
+    late_reads = sum(FILE_MASKS[file] for file in flags.get("late", "R").split(","))
     indexed = any(
         use.file == "UR" and use.operand is not None and operand_kind(operands[use.operand]) == "c"
         for use in used
     )
-    takes_write, takes_read, takes_waits = _legal(instruction, arch)
+    takes = _takes(instruction, arch)
     return Shape(
-        *(unit, problem, bool(problem or flags), takes_write, takes_read, takes_waits, late_reads, indexed),
-        _reach(unit, arch.sm, read, written),
-        *(read_places, write_places, reads, writes, _hidden_bits(opcode, arch.sm)),
+        unit=unit,
+        problem=problem,
+        special=bool(problem or flags or takes.required),
+        takes=takes,
+        late_reads=late_reads,
+        indexed=indexed,
+        reach_cycles=_reach(unit, arch.sm, read, written),
+        read_places=read_places,
+        write_places=write_places,
+        fixed_reads=reads,
+        fixed_writes=writes,
+        hidden_bits=_hidden_bits(opcode, arch.sm),
     )
 
 
@@ -163,7 +182,7 @@ class Footprints:
         self._key_bits = tables().tested_bits | 0xFFF | 1 << 91  # With the bits that choose the form.
         self._guards = _guards()
         unknown = units(arch.sm)[UNKNOWN]
-        anything = Shape(unknown, None, False, False, False, False, 0, False, 0, [], [], 0, 0, 0)
+        anything = Shape(unknown, None, False, Takes(), 0, False, 0, [], [], 0, 0, 0)
         self.anything: Footprint = (anything, EVERYTHING, EVERYTHING, 0)
 
     def _learn(self, key: tuple[object, ...], instruction: Instruction, prefixes: list[str]) -> Shape:

@@ -32,10 +32,14 @@ def _start_bare_lines(code: Code, bare: Set[int]) -> None:
         instruction, cycles = code.instructions[index], shape.unit.stall_cycles
         if shape.problem:
             code.warn(index, f"{shape.problem}, so its control fields are a cautious guess")
-        if ".reuse" in str(instruction):
+        if not instruction.known:
+            continue
+        if controls[index] & fields.REUSE:
+            # With a yield these bits are not reuse flags, but they can still change the text.
+            kept = controls[index] & (fields.REUSE | fields.STAYS)
             cycles = min(cycles or fields.LONGEST_STALL, fields.LONGEST_STALL_WITHOUT_YIELD)
-            controls[index] = controls[index] & fields.REUSE | _UNHINDERED | cycles
-        elif instruction.known:
+            controls[index] = kept | fields.NO_SCOREBOARDS | cycles
+        else:
             controls[index] = fields.with_stall(_UNHINDERED, cycles)
 
 

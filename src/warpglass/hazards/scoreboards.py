@@ -37,6 +37,7 @@ class Scoreboards:
         for counting in counts.values():
             self.most_left[counting.scoreboard] = max(self.most_left[counting.scoreboard], counting.left)
         self.most_left[NONE] = 0
+        self.marked_queues = {code.footprint(index)[0].unit.properties.get("writes") for index in code.marked}
         # By line: the writes and reads in flight there that it needs finished, and that nothing covers.
         self.uncovered: dict[int, tuple[int, int]] = {}
         cuts = {0, code.outside, *code.entries, *(index + 1 for index in (*code.targets, *code.stops))}
@@ -87,13 +88,13 @@ class Scoreboards:
                     ):
                         state = self._resolve(index, footprint, state, index == leaving)
                         written, read, unchecked = _summary(state)
-            if footprint and footprint[0].unit.properties:
-                if footprint[0].unit.late:
-                    state = self._issue(index, footprint, state)
-                elif index in counts:
-                    state = _counted(state, counts[index])
-                else:
-                    continue
+            if footprint is None:
+                continue
+            if footprint[0].unit.late or index in code.marked:
+                state = self._issue(index, footprint, state)
+                written, read, unchecked = _summary(state)
+            elif index in counts:
+                state = _counted(state, counts[index])
                 written, read, unchecked = _summary(state)
         if leaving >= 0 and (written or read):
             self._warn_of_leftovers(last, state)
@@ -111,7 +112,7 @@ class Scoreboards:
         return after
 
     def _wait(self, index: int, waits: int) -> bool:
-        takes_waits = self.code.footprint(index)[0].takes_waits
+        takes_waits = self.code.footprint(index)[0].takes.waits
         self.code.controls[index] |= waits * takes_waits << WAIT_SHIFT
         return takes_waits
 
@@ -143,7 +144,7 @@ class Scoreboards:
                     code.warn(
                         index, f"{first_name(clash)} may be in use by a wgmma; put WARPGROUP.DEPBAR first"
                     )
-            elif not shape.takes_waits:
+            elif not shape.takes.waits:
                 if clash & ~ORDER:
                     code.warn(index, f"this line cannot wait for {first_name(clash)}; put a NOP before it")
             elif usable:
@@ -168,8 +169,11 @@ class Scoreboards:
         on_write, on_read = control >> WRITE_SHIFT & NONE, control >> READ_SHIFT & NONE
         if "grouped" in flags and "gsb0" in str(self.code.instructions[index]):
             on_write = GROUP
-        if on_write == on_read == NONE and ("optional" in flags or not self.code.instructions[index].known):
-            return state
+        if on_write == on_read == NONE:
+            if "optional" in flags and flags["writes"] not in self.marked_queues:
+                return state
+            if not self.code.instructions[index].known:
+                return state
         if on_write == NONE:
             writes &= ~ORDER
         # A bare line has scoreboards of its own, and covers nothing else.
@@ -225,11 +229,11 @@ class Scoreboards:
     def _give(self, index: int, written: int, read: int) -> None:
         control, shape = self.code.controls[index], self.code.footprint(index)[0]
         if written and control >> WRITE_SHIFT & NONE == NONE:
-            shift, legal = WRITE_SHIFT, shape.takes_write
+            shift, legal = WRITE_SHIFT, shape.takes.write
         elif read and not fields.raised(control):
             shift, legal = (
-                READ_SHIFT if shape.takes_read else WRITE_SHIFT,
-                shape.takes_read or shape.takes_write,
+                READ_SHIFT if shape.takes.read else WRITE_SHIFT,
+                shape.takes.read or shape.takes.write,
             )
         else:
             return

@@ -37,7 +37,7 @@ def needed(first: Footprint, later: Footprint, sm: int) -> int:
 def _room(code: Code, index: int) -> int:
     """How much the stall of a line can grow. A stall of 0 is a long wait of its own, and stays."""
     control = code.controls[index]
-    keeps_reuse = code.bare[index] and control & REUSE
+    keeps_reuse = control & REUSE and (code.bare[index] or not control & fields.STAYS)
     longest = _PLAIN_STALL if keeps_reuse else fields.LONGEST_STALL
     return longest - (control & STALL) if control & STALL else 0
 
@@ -96,7 +96,7 @@ def space(code: Code) -> None:
     turns = code.stops.union(code.targets)
     near = code.near_edits(LONGEST_DISTANCE)
     known: dict[tuple[object, ...], int] = {}
-    # Lines that later ones may still be too close to, newest first: until when, when, where, and their masks.
+    # Lines that later ones may be too close to, newest first: until when, when, where, and their masks.
     recent: deque[tuple[int, int, int, int, int, Footprint]] = deque()
     jumps: list[tuple[list[int], bool]] = []
     now, last_edit = 0, -1
