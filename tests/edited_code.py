@@ -23,7 +23,7 @@ def decoded(words, arch):
 
 
 def snippet(text, arch):
-    """Lines such as `[2 w0 r1 s03] LDG`: stall, scoreboards, waits. `---` is a seam, `@N` line N's address."""
+    """Lines such as `[2 w0 r1 s03] LDG`: stall, scoreboards, waits. `---` is a seam, `@N` is line N."""
     words, bare, seams = [], set(), set()
     for line in filter(None, map(str.strip, text.splitlines())):
         if line == "---":

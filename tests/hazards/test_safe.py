@@ -149,6 +149,8 @@ def test_a_count_holds_until_one_of_the_counted_loads_is_deleted():
     text = "[1 w5] LDS R0, [R1]\n{}\n[4] DEPBAR.LE SB5, 0x1\n[1] FADD R4, R0, R0"
     assert Made(text.format("NOP\n[2 w5] LDS R2, [R1]")).changed() == []
     assert Made(text.format("---"))[3].waits == (5,)
+    guarded = text.replace("DEPBAR", "@P0 DEPBAR")
+    assert Made(guarded.format("NOP\n[2 w5] LDS R2, [R1]"))[5].waits == (5,)
 
 
 def test_bare_lines_keep_off_counted_scoreboards():

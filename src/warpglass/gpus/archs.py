@@ -17,6 +17,16 @@ class Arch(NamedTuple):
     def __str__(self) -> str:
         return f"sm_{self.sm}{self.suffix}"
 
+    @property
+    def uniform_zero_register(self) -> int:
+        """The number that prints as URZ."""
+        return 255 if self.sm >= 100 else 63
+
+    @property
+    def hides_descriptors(self) -> bool:
+        """Whether a global access names a descriptor register that NVIDIA's text leaves out."""
+        return 80 <= self.sm < 90
+
 
 def parse_arch(name: str) -> Arch:
     """Read sm_90a, SM90a or 90a. Whether tables exist for it is a question for `isa`."""

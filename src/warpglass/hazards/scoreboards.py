@@ -93,7 +93,7 @@ class Scoreboards:
             if footprint[0].unit.late or index in code.marked:
                 state = self._issue(index, footprint, state)
                 written, read, unchecked = _summary(state)
-            elif index in counts:
+            elif index in counts and not code.instructions[index].guard:
                 state = _counted(state, counts[index])
                 written, read, unchecked = _summary(state)
         if leaving >= 0 and (written or read):

@@ -90,7 +90,7 @@ def _follow(code: Code, path: list[int], checked: bool) -> None:
 def space(code: Code) -> None:
     """Raises stalls until every checked pair of lines is far enough apart.
 
-    One pass in address order sees the paths without a jump. What is in flight at a jump is followed afterwards.
+    One pass in address order sees the paths without a jump. What is in flight at a jump is followed later.
     """
     controls, bare, disturbed, found, sm = code.controls, code.bare, code.disturbed, code.found, code.sm
     turns = code.stops.union(code.targets)

@@ -1,12 +1,13 @@
 """Encoding tables as text: one file an opcode, each form stored once beside the SMs that have it.
 
-docs/tables.md describes the format. Only the build, the solver and tests read it; users load the packed copy.
+docs/tables.md describes the format. Decoding loads the packed copy; encoding reads the files of the opcodes it meets.
 """
 
 import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from warpglass.errors import Error
@@ -25,30 +26,30 @@ Forms = dict[Form, set[int]]
 """Each form with the SM numbers that have it."""
 
 
-def _bits_text(bits: Bits) -> str:
+def bits_text(bits: Bits) -> str:
     return ",".join(str(start) if stop == start + 1 else f"{start}:{stop}" for start, stop in bits)
 
 
-def _parse_bits(text: str) -> Bits:
+def parse_bits(text: str) -> Bits:
     pairs = (item.partition(":") for item in text.split(","))
     return tuple((int(start), int(stop or int(start) + 1)) for start, _, stop in pairs)
 
 
 def _selector_text(selector: Selector) -> str:
     classes = "|".join(",".join(map(hex, members)) for members in selector.classes)
-    return _bits_text(selector.bits) + (f"={classes}" if classes else "")
+    return bits_text(selector.bits) + (f"={classes}" if classes else "")
 
 
 def _parse_selector(text: str) -> Selector:
     bits, _, classes = text.partition("=")
     groups = classes.split("|") if classes else []
-    return Selector(_parse_bits(bits), tuple(tuple(int(v, 16) for v in group.split(",")) for group in groups))
+    return Selector(parse_bits(bits), tuple(tuple(int(v, 16) for v in group.split(",")) for group in groups))
 
 
 def _field_line(name: str, field: Field) -> str:
     extras = {"shift": str(field.shift), "invert": hex(field.invert), "add": hex(field.add)}
     shown = [f"{key} {text}" for key, text in extras.items() if int(text, 0)]
-    return "  ".join(["  field", name, field.kind, _bits_text(field.bits), *shown])
+    return "  ".join(["  field", name, field.kind, bits_text(field.bits), *shown])
 
 
 def _template_text(template: str | None) -> str:
@@ -67,14 +68,14 @@ def _part_lines(part: Part) -> Iterator[str]:
     commonest = max(indices, key=lambda template: len(indices[template]))
     for template, where in indices.items():
         if template != commonest:
-            yield f"    when  {_bits_text(ranges(where))}  -> {_template_text(template)}"
+            yield f"    when  {bits_text(ranges(where))}  -> {_template_text(template)}"
     yield f"    else  -> {_template_text(commonest)}"
 
 
 def form_text(form: Form) -> str:
     """The lines of a form below its heading."""
     fixed = ranges(bit for bit in range(128) if form.mask >> bit & 1)
-    lines = ["  fixed  " + " ".join(f"{_bits_text((run,))}={gather(form.value, (run,)):#x}" for run in fixed)]
+    lines = ["  fixed  " + " ".join(f"{bits_text((run,))}={gather(form.value, (run,)):#x}" for run in fixed)]
     lines += [_field_line(name, field) for name, field in form.fields]
     lines += itertools.chain.from_iterable(map(_part_lines, form.parts))
     return "\n".join(lines) + "\n"
@@ -98,7 +99,7 @@ def parse_form(opcode: str, lines: list[str]) -> Form:
         elif keyword == "field":
             name, kind, bits, *extras = words
             options = {key: int(number, 0) for key, number in zip(extras[::2], extras[1::2], strict=True)}
-            fields.append((name, Field(kind, _parse_bits(bits), **options)))
+            fields.append((name, Field(kind, parse_bits(bits), **options)))
         elif keyword == "part":
             selectors = tuple(map(_parse_selector, words))
             size = math.prod(selector.choices for selector in selectors)
@@ -107,7 +108,7 @@ def parse_form(opcode: str, lines: list[str]) -> Form:
             parts.append((selectors, templates or [None] * size))
             listed = set()
         elif keyword == "when":
-            for start, stop in _parse_bits(words[0]):
+            for start, stop in parse_bits(words[0]):
                 parts[-1][1][start:stop] = templates * (stop - start)
                 listed.update(range(start, stop))
         elif keyword == "else":
@@ -125,17 +126,32 @@ def read_archs(folder: Path = ENCODINGS) -> list[Arch]:
     return [parse_arch(name) for line in lines if not line.startswith("#") for name in line.split()]
 
 
-def read_forms(folder: Path = ENCODINGS) -> Forms:
+def _read_file(path: Path, only_sm: int | None = None) -> Forms:
     forms: Forms = {}
-    for path in sorted(folder.glob("*.txt")):
-        for block in path.read_text(encoding="utf-8").split("\nform ")[1:]:
-            heading, *lines = block.strip().splitlines()
-            try:
-                opcode, _, *archs = heading.split()
-                forms[parse_form(opcode, lines)] = {parse_arch(name).sm for name in archs}
-            except (ValueError, TypeError, IndexError) as error:
-                raise Error(f"{path}: form {heading}: {error}") from error
+    for block in path.read_text(encoding="utf-8").split("\nform ")[1:]:
+        heading, _, body = block.strip().partition("\n")
+        try:
+            opcode, _, *archs = heading.split()
+            if only_sm is None or str(Arch(only_sm)) in archs:
+                forms[parse_form(opcode, body.splitlines())] = {parse_arch(name).sm for name in archs}
+        except (ValueError, TypeError, IndexError) as error:
+            raise Error(f"{path}: form {heading}: {error}") from error
     return forms
+
+
+def read_forms(folder: Path = ENCODINGS) -> Forms:
+    return {form: sms for path in sorted(folder.glob("*.txt")) for form, sms in _read_file(path).items()}
+
+
+@cache
+def opcodes() -> frozenset[str]:
+    """Those of any arch."""
+    return frozenset(path.stem for path in ENCODINGS.glob("*.txt"))
+
+
+def read_opcode(opcode: str, sm: int | None) -> Forms:
+    """The forms of one of the `opcodes`, for one SM or for all."""
+    return _read_file(ENCODINGS / f"{opcode}.txt", sm)
 
 
 def forms_of(forms: Mapping[Form, set[int]], sm: int) -> list[Form]:

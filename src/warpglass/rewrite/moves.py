@@ -31,6 +31,16 @@ class Move:
     def _survivors(self) -> list[int]:
         return sorted(self.copies)
 
+    def seams(self, base: int = 0) -> set[int]:
+        """Indices of the old lines that no longer follow the line that they did, new lines aside."""
+        found, expected = set(), base
+        for index, origin in enumerate(self.origins):
+            if origin is not None:
+                if origin != expected:
+                    found.add(index)
+                expected = origin + WORD_BYTES
+        return found
+
     def boundary(self, old_address: int) -> int:
         """Where a range that began or ended at this address now does: before the next instruction left."""
         if old_address in self.starts:

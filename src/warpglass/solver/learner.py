@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from warpglass.isa.model import Form
 from warpglass.solver import family
+from warpglass.solver.corners import corner_words, single_values
 from warpglass.solver.draft import Draft, Split
 from warpglass.solver.oracle import AMBIGUOUS
 from warpglass.solver.probes import Prober, random_word
@@ -16,11 +17,13 @@ from warpglass.solver.tasks import Notebook, Task, together
 _CANDIDATES = 24
 _TEST_WORDS = 150
 _LAST_TEST_WORDS = 250
+_LEAST_CORNER_WORDS, _MOST_CORNER_WORDS = 400, 6000
+_CORNER_WORDS_A_LESSON = 200
 _SLOW_WORDS = 4
 _LESSONS_A_PASS = 5
-_MOST_PASSES = 24
+_MOST_PASSES = 40
 _MOST_SPLITS = 12
-_MOST_WORDS = 120_000
+_MOST_WORDS = 1_000_000
 
 
 class Learnt(NamedTuple):
@@ -55,13 +58,22 @@ class Learner:
         """Where refusals are slow, keep only a few of the words that we expect to be refused."""
         if AMBIGUOUS not in self.notebook.values():
             return words
-        illegal = [word for word in words if not form.text(word, 0)]
-        return [word for word in words if word not in illegal[_SLOW_WORDS:]]
+        dropped = set([word for word in words if not form.text(word, 0)][_SLOW_WORDS:])
+        return [word for word in words if word not in dropped]
+
+    def _corners(self, form: Form, prober: Prober, taught: list[int]) -> list[int]:
+        """A form that needed many lessons is likely to need more, and near the words that taught them."""
+        legal = [word for word, (text, _) in self.notebook.items() if text and word & form.mask == form.value]
+        near = [word for word in taught if self.notebook[word].text] or legal
+        count = min(_LEAST_CORNER_WORDS + _CORNER_WORDS_A_LESSON * len(taught), _MOST_CORNER_WORDS)
+        starts = prober.rng.choices(legal, k=count // 4) + prober.rng.choices(near, k=count // 8)
+        return corner_words(form, prober.rng, starts, count) + single_values(form, prober.base)
 
     def _refine(self, draft: Draft, prober: Prober) -> Task[Form]:
         mask, value = draft.mask, draft.base & draft.mask
         seeds = [word for word in self.seeds if word & mask == value]
         mistakes: list[int] = []
+        taught: list[int] = []
         yield from draft.find_unprinted_requests()
         for _ in range(_MOST_PASSES):
             form = yield from draft.form()
@@ -72,9 +84,10 @@ class Learner:
                 mistakes += self._mistakes(form, fresh)
             if not mistakes:
                 # The last test is longer, covers every answer so far, and is of the form that will be stored.
-                fresh = self._affordable(form, [prober.word(seeds) for _ in range(_LAST_TEST_WORDS)])
-                yield from self.notebook.ask(fresh)
                 stored = simplify(form)
+                fresh = [prober.word(seeds) for _ in range(_LAST_TEST_WORDS)]
+                fresh += self._corners(stored, prober, taught)
+                yield from self.notebook.ask(self._affordable(stored, fresh))
                 mistakes = self._mistakes(stored, [word for word in self.notebook if word & mask == value])
                 if not mistakes:
                     return stored
@@ -85,6 +98,7 @@ class Learner:
             mistakes = sorted(set(mistakes), key=lambda word: (len(prober.differences(word)), word))
             chosen = mistakes[:: -(-len(mistakes) // _LESSONS_A_PASS)]
             lessons = yield from together(prober.cause(word, form) for word in chosen)
+            taught += [word for word, _ in lessons]
             draft.correct(lessons, form)
         raise _GiveUp(mistakes[0])
 

@@ -1,0 +1,226 @@
+"""NVIDIA's text to words, by running the encoding tables backwards.
+
+The word depends on the text and the address alone, never on what was encoded before, because stored text
+spells out only the bits in which a word differs from it. fills.py gives what the text does not decide.
+Lines that differ only in their numbers share the work of reading them against the forms.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+from warpglass.gpus.archs import Arch
+from warpglass.isa import tablefile
+from warpglass.isa.decoding import check_arch
+from warpglass.isa.encoder.fills import fill
+from warpglass.isa.encoder.matching import Matcher, Reading, Wanted, squeeze
+from warpglass.isa.encoder.selecting import Known, mask_of, select, signature
+from warpglass.isa.encoder.values import Value, parse_value
+from warpglass.isa.model import Field, Form, scatter
+
+PLACEHOLDER_CONTROL = 0x7F1 << 105
+"""One stall cycle, no yield and no scoreboards. A form that needs a scoreboard gets one all the same."""
+
+_NUMBER = re.compile(
+    r"(?=[0-9a-fA-F])((?:(?<=\b[RrPp])|(?<=\b[Uu][RrPp]))[0-9]{1,9}\b|(?<=\b0[xX])[0-9a-fA-F]{1,40}\b"
+    r"|(?<![\w.])[0-9]{1,99}(?:\.[0-9]{0,99})?(?:[eE][-+]?[0-9]{1,4})?(?![\w.]))"
+)
+"""The digits of a register, of a hex number, or of a decimal one. What is left of a line is its shape."""
+
+_ANY_NUMBER = "777"  # Reads as a register, an integer and a float, and no template spells it.
+_HEAD = re.compile(r"(?:@!?\w+ )?(\w*)([\w.?]*)")
+_WORD_BITS = 128
+_WORD = (1 << _WORD_BITS) - 1
+_MISFIT, _RESPELT = 1 << _WORD_BITS, 2 << _WORD_BITS
+_SIGNATURE_BITS = 16
+_MOST_CACHED = 1 << 16
+
+
+class _Slot(dict[str, int]):
+    """By a number's text: its bits in the word, and above them what the form's selectors see of it."""
+
+    def __init__(self, form: Form, field: Field, prefix: str, may_wrap: bool, position: int) -> None:
+        self.field, self.prefix, self.may_wrap = field, prefix, may_wrap
+        selectors = {selector for part in form.parts for selector in part.selectors}
+        self._selectors = sorted(s for s in selectors if mask_of(s.bits) & mask_of(field.bits))
+        self._signatures: dict[tuple[int, ...], int] = {}
+        self._shift = _WORD_BITS + 2 + position * _SIGNATURE_BITS
+
+    def bits(self, text: str, address: int = 0) -> int:
+        try:
+            value = parse_value(self.field, self.prefix + text.lower(), address, may_wrap=self.may_wrap)
+        except ValueError:  # A fraction or a leading zero, where a line of this shape had an integer.
+            return _MISFIT
+        if not isinstance(value, Value):
+            return _MISFIT
+        word = scatter(0, self.field.bits, value.raw)
+        seen = signature(self._selectors, self.field.bits, word)
+        number = self._signatures.setdefault(seen, len(self._signatures))
+        return word | value.respelt * _RESPELT | number << self._shift
+
+    def __missing__(self, text: str) -> int:
+        if len(self) > _MOST_CACHED:
+            self.clear()
+        bits = self[text] = self.bits(text)
+        return bits
+
+
+class _Plan:
+    """A reading, for all lines that differ only in their numbers."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.mask = 0
+        self.slots: list[tuple[int, _Slot]] = []
+        self.careful: list[tuple[int, _Slot]] = []  # Targets, and fields that share bits with another.
+        self.bases: dict[int, int | None] = {}
+        self.lenient_bases: dict[int, int | None] = {}
+
+    def values(self, numbers: list[str], address: int) -> int:
+        bits = 0
+        for index, slot in self.slots:
+            bits |= slot[numbers[index]]
+        if self.careful:
+            taken = self.mask
+            for index, slot in self.careful:
+                mask, more = mask_of(slot.field.bits), slot.bits(numbers[index], address)
+                bits |= more | bool((bits ^ more) & mask & taken) * _MISFIT
+                taken |= mask
+        return bits
+
+    @cached_property
+    def field_mask(self) -> int:
+        mask = 0
+        for field, _, _ in self.reading.spans:
+            mask |= mask_of(field.bits)
+        return mask
+
+    def base(self, bits: int, lenient: bool) -> int | None:
+        """The word but for its fields' values."""
+        form, mask = self.reading.form, self.field_mask
+        if (bits ^ form.value) & form.mask & mask:
+            return None
+        undecided = (self.reading.fill | PLACEHOLDER_CONTROL) & ~form.mask & ~mask
+        known = Known(form.value | bits & _WORD | undecided, form.mask | mask)
+        word = select(self.reading.choices, known, lenient=lenient)
+        return None if word is None else word & ~mask
+
+
+class Encoder:
+    def __init__(self, arch: Arch) -> None:
+        self.arch = arch
+        self._matchers: dict[str, list[Matcher]] = {}
+        self._literals: dict[str, frozenset[str]] = {}
+        self._plans: dict[object, list[_Plan] | frozenset[str]] = {}
+        self._slots: dict[tuple[int, Field, str, bool, int], _Slot] = {}
+
+    def matchers(self, opcode: str) -> list[Matcher]:
+        opcode = opcode.upper()
+        if opcode not in self._matchers:
+            if opcode not in tablefile.opcodes():
+                return []
+            fills = {form: fill(form, self.arch.sm) for form in tablefile.read_opcode(opcode, self.arch.sm)}
+            forms = sorted(fills, key=lambda form: fills[form].rank)
+            self._matchers[opcode] = [Matcher(form, fills[form].word) for form in forms]
+        return self._matchers[opcode]
+
+    def readings(self, squeezed: str, wanted: Wanted | None = None) -> Iterator[Reading]:
+        for matcher in self.matchers(head(squeezed)[1]):
+            yield from matcher.readings(squeezed, wanted)
+
+    def form(self, opcode: str, word: int) -> Form | None:
+        return next((m.form for m in self.matchers(opcode) if word & m.form.mask == m.form.value), None)
+
+    def _literal_numbers(self, opcode: str) -> frozenset[str]:
+        """Numbers that some template spells out, so that lines with them may be read in another way."""
+        if opcode not in self._literals:
+            choices = (c for matcher in self.matchers(opcode) for part in matcher.parts for c in part)
+            texts = {re.sub(r"<\w+>", "#", choice.template.lower()) for choice in choices}
+            self._literals[opcode] = frozenset(n for text in texts for n in _NUMBER.findall(text))
+        return self._literals[opcode]
+
+    def _make_plans(self, text: str, numbers: list[str]) -> list[_Plan]:
+        squeezed = squeeze(text)
+        if _NUMBER.findall(squeezed) != [number.lower() for number in numbers]:
+            return []
+        literals = self._literal_numbers(head(squeezed)[1])
+        squeezed = _NUMBER.sub(lambda number: number[0] if number[0] in literals else _ANY_NUMBER, squeezed)
+        found = list(_NUMBER.finditer(squeezed))
+        by_end = {match.end(): (index, match.start()) for index, match in enumerate(found)}
+        wraps = may_wrap(squeezed)
+        plans = []
+        for reading in self.readings(squeezed):
+            plan, form = _Plan(reading), reading.form
+            for position, (field, start, stop) in enumerate(reading.spans):
+                index, number_start = by_end.get(stop, (-1, stop))
+                key = (id(form), field, squeezed[start:number_start], wraps, position)
+                slot = self._slots.get(key)
+                if slot is None:
+                    slot = self._slots[key] = _Slot(form, *key[1:])
+                mask = mask_of(field.bits)
+                if field.kind == "target" or mask & plan.mask:
+                    plan.careful.append((index, slot))
+                else:
+                    plan.slots.append((index, slot))
+                    plan.mask |= mask
+            plans.append(plan)
+        return plans
+
+    def _plans_for(self, text: str, shape: str, numbers: list[str]) -> list[_Plan]:
+        if len(self._plans) > _MOST_CACHED:
+            self._plans.clear()
+        literals = self._plans.get(shape)
+        if literals is None:
+            literals = self._literal_numbers(head(squeeze(text))[1])
+        key: object = shape
+        if literals:
+            self._plans[shape] = literals
+            key = (shape, *(number.lower() if number.lower() in literals else "" for number in numbers))
+        plans = self._plans.get(key)
+        if not isinstance(plans, list):
+            plans = self._plans[key] = self._make_plans(text, numbers)
+        return plans
+
+    def encode(self, text: str, address: int = 0) -> int | None:
+        """The word for one line, with placeholder control fields; None if there is none."""
+        pieces = _NUMBER.split(text)
+        shape, numbers = "\n".join(pieces[::2]), pieces[1::2]
+        plans = self._plans.get(shape)
+        if not isinstance(plans, list):
+            plans = self._plans_for(text, shape, numbers)
+        numbers.append("")  # For a field that is no number, such as RZ.
+        for plan in plans:
+            bits = plan.values(numbers, address)
+            key = bits >> _WORD_BITS
+            if not key & 3:
+                if key not in plan.bases:
+                    plan.bases[key] = plan.base(bits, lenient=False)
+                if (base := plan.bases[key]) is not None:
+                    return base | bits & _WORD
+        for plan in plans:
+            bits = plan.values(numbers, address)
+            if not bits & _MISFIT:
+                key = bits >> _WORD_BITS
+                if key not in plan.lenient_bases:
+                    plan.lenient_bases[key] = plan.base(bits, lenient=False) or plan.base(bits, lenient=True)
+                base = plan.lenient_bases[key]
+                if base is not None and plan.reading.form.text(base | bits & _WORD, address):
+                    return base | bits & _WORD
+        return None
+
+
+def head(squeezed: str) -> re.Match[str]:
+    """Group 1 is the opcode, and group 2 its modifiers."""
+    match = _HEAD.match(squeezed)
+    assert match
+    return match
+
+
+def may_wrap(squeezed: str) -> bool:
+    """Whether 0xffffffff may stand for -0x1. In a 64-bit operation the two differ."""
+    return "64" not in head(squeezed)[2]
+
+
+@cache
+def encoder(arch: Arch | str) -> Encoder:
+    return Encoder(check_arch(arch))

@@ -1,0 +1,291 @@
+"""Assembles the lines of one function. Every word is decoded again, and must print as its line did."""
+
+import re
+from collections.abc import Mapping, Sequence, Set
+from itertools import pairwise
+from typing import NamedTuple
+
+from warpglass.errors import Error
+from warpglass.gpus.archs import Arch
+from warpglass.isa import roles
+from warpglass.isa.decoding import decode, targets
+from warpglass.isa.encoder import encoder
+from warpglass.isa.encoder.matching import squeeze
+from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.isa.model import scatter
+from warpglass.rewrite import prefixes, references, registers
+from warpglass.rewrite.descriptors import USUAL_DESCRIPTOR, find_descriptors
+from warpglass.rewrite.prefixes import CONTROL_MASK, CONTROL_SHIFT, Hidden
+from warpglass.rewrite.references import Places, Symbolic
+from warpglass.rewrite.source import NAME, Line, Source
+
+_UNKNOWN_WORD = re.compile(r"\.unknown\s+0x([0-9a-f]{32})", re.IGNORECASE)
+_BARE_LABEL = re.compile(rf"(?<=[\s,])({NAME})$")
+_LAST_NUMBER = re.compile(r"-?\b\w+(?=\W*$)")
+_FROM_START = ("RET", "CALL")
+
+
+class Relocated(NamedTuple):
+    """Until `words` are final, such a line's field holds a stand-in."""
+
+    operand: Symbolic
+    type: int
+    field: int | None
+
+
+def words_to_bytes(words: Sequence[int]) -> bytes:
+    return b"".join([word.to_bytes(WORD_BYTES, "little") for word in words])
+
+
+def adopt_origins(lines: Sequence[Line], start: int, stop: int | None) -> list[int | None]:
+    """Each line's old address. New lines that exactly fill the gap left by old ones take their addresses."""
+    origins = [line.origin for line in lines]
+    taken = set(origins)
+    marks = [
+        (-1, start - WORD_BYTES),
+        *((i, origin) for i, origin in enumerate(origins) if origin is not None),
+    ]
+    for (first, low), (last, high) in pairwise(marks if stop is None else [*marks, (len(lines), stop)]):
+        if last - first > 1 and high - low == (last - first) * WORD_BYTES:
+            gap = range(low + WORD_BYTES, high, WORD_BYTES)
+            if taken.isdisjoint(gap):
+                origins[first + 1 : last] = gap
+                taken.update(gap)
+    return origins
+
+
+class Assembly:
+    """Making one encodes the lines. `loose` lines are no whole function, so they may branch anywhere."""
+
+    def __init__(
+        self, source: Source, arch: Arch, lines: Sequence[Line], places: Places, *, loose: bool
+    ) -> None:
+        self.source, self.arch, self.lines, self.places, self.loose = source, arch, lines, places, loose
+        self.relocated: dict[int, Relocated] = {}
+        self._encoder = encoder(arch)
+        self._texts = [line.text for line in lines]
+        self._hidden: dict[int, Hidden] = {}
+        self._plain: list[int] = []  # The words that the texts alone give.
+        self._named: set[int] = set()  # Lines whose address operand is no bare number.
+        encode, base = self._encoder.encode, places.base
+        for index, line in enumerate(lines):
+            if line.hidden is not None:
+                self._hidden[index] = self._parse_hidden(line, line.hidden)
+            word = None if "(" in line.text else encode(line.text, base + index * WORD_BYTES)
+            self._plain.append(self._unusual(index, line) if word is None else word)
+        if self.moved:
+            self._follow_numeric_targets()
+        self.words = self._with_prefixes()
+        self.instructions = self._decoded()
+        if arch.hides_descriptors:
+            self._fill_descriptors()
+
+    @property
+    def moved(self) -> bool:
+        base = self.places.base
+        return any(o not in (None, base + i * WORD_BYTES) for i, o in enumerate(self.places.move.origins))
+
+    def _parse_hidden(self, line: Line, text: str) -> Hidden:
+        try:
+            return prefixes.parse_hidden(text)
+        except Error as error:
+            raise self.source.error(line.number, max(line.column - len(text) - 3, 1), str(error)) from error
+
+    def _unusual(self, index: int, line: Line) -> int:
+        """A line that names an address, is a bare word, or is wrong."""
+        text, address = line.text, self.places.base + index * WORD_BYTES
+        if word := _UNKNOWN_WORD.fullmatch(text):
+            self._texts[index] = ""
+            return int(word[1], 16)
+        found = references.REFERENCE.search(text)
+        if not found and (label := _BARE_LABEL.search(text)) and label[1].lower() in self.places.labels:
+            found = label
+        if not found:
+            return self._encode(line, text, address)
+        self._named.add(index)
+
+        def with_number(number: str) -> str:
+            return text[: found.start()] + number + text[found.end() :]
+
+        try:
+            spelling, inside = references.PLAIN, found[0]
+            if found.re is references.REFERENCE:
+                spelling, inside = references.split_reference(found[0])
+            value = self.places.value(inside, address) if spelling == references.PLAIN else None
+            symbolic = references.parse_symbolic(spelling, inside) if value is None else None
+            if value is None and (symbolic is None or self.loose):
+                raise Error(self.no_label(inside))
+        except Error as error:
+            raise self.source.blame(line, str(error), found.start()) from error
+        self._texts[index] = with_number(references.PROBES[0] if value is None else hex(value))
+        plain = self._encode(line, self._texts[index], address)
+        if symbolic:
+            hidden = self._hidden.get(index, Hidden())
+            try:
+                kind = references.relocation_type(self._encoder, with_number, spelling, hidden.relocation)
+            except Error as error:
+                raise self.source.blame(
+                    line, f"{self.no_label(inside)}, and {error}", found.start()
+                ) from error
+            self.relocated[index] = Relocated(symbolic, kind, hidden.field)
+        return plain
+
+    def no_label(self, name: str) -> str:
+        import difflib
+
+        near = difflib.get_close_matches(name.lower(), list(self.places.labels)[:5000], 1)
+        return f"{name[:60]} is not a label here" + (f" (nearest: {near[0]})" if near else "")
+
+    def _encode(self, line: Line, text: str, address: int) -> int:
+        word = self._encoder.encode(text, address)
+        if word is None:
+            from warpglass.isa.encoder.advice import advise
+
+            offset, cause, nearest = advise(self._encoder, text, address)
+            raise self.source.blame(line, cause + (f"; nearest: {nearest}" if nearest else ""), offset)
+        return word
+
+    def _follow_numeric_targets(self) -> None:
+        """A branch to a number goes to the line that has that number as its address."""
+        base, move = self.places.base, self.places.move
+        for address, target in targets(words_to_bytes(self._plain), self.arch, base).items():
+            index = (address - base) // WORD_BYTES
+            line = self.lines[index]
+            if index in self._named or not self._texts[index]:
+                continue
+            if not target and any(opcode in line.text.upper() for opcode in _FROM_START):
+                continue
+            if self.loose and not min(move.copies) <= target <= max(move.copies):
+                continue
+            try:
+                place = self.places.instruction(target)
+            except Error as error:
+                raise self.source.blame(line, f"{error}, as the code has moved; use a label") from error
+            self._texts[index] = _LAST_NUMBER.sub(hex(place), line.text, count=1)
+            self._plain[index] = self._encode(line, self._texts[index], address)
+
+    def _with_prefixes(self) -> list[int]:
+        words = self._plain.copy()
+        for index, line in enumerate(self.lines):
+            if line.control is not None:
+                try:
+                    words[index] = words[index] & ~CONTROL_MASK | prefixes.parse_control(line.control)
+                except Error as error:
+                    raise self.source.error(
+                        line.number, max(line.column - len(line.control) - 3, 1), str(error)
+                    ) from error
+        for index, hidden in self._hidden.items():
+            words[index] = words[index] & ~hidden.mask | hidden.value
+        return words
+
+    def _decoded(self) -> list[Instruction]:
+        instructions = decode(words_to_bytes(self.words), self.arch, self.places.base)
+        for index, (instruction, text) in enumerate(zip(instructions, self._texts, strict=True)):
+            if str(instruction).rstrip(" ;") != text and text:
+                self._compare(index, instruction)
+        return instructions
+
+    def _compare(self, index: int, instruction: Instruction) -> None:
+        """A line may be spelt otherwise than it prints, but its prefixes must not change what it prints."""
+        line = self.lines[index]
+        (plain,) = decode(words_to_bytes([self._plain[index]]), self.arch, instruction.address)
+        if plain.known and squeeze(str(plain)) == squeeze(str(instruction)):
+            return
+        timed = self._plain[index] & ~CONTROL_MASK | instruction.word & CONTROL_MASK
+        (with_control,) = decode(words_to_bytes([timed]), self.arch, instruction.address)
+        if plain.known and squeeze(str(plain)) == squeeze(str(with_control)):
+            now = f"print as {instruction}" if instruction.known else "illegal"
+            raise self.source.blame(line, f"its hidden bits would make it {now.rstrip(' ;')}; remove them")
+        raise self.source.blame(line, self._control_fault(plain, with_control))
+
+    def _control_fault(self, plain: Instruction, written: Instruction) -> str:
+        control, legal = written.control, plain.control
+        if ".reuse" in str(plain) and (control.yields or not 0 < control.stall_cycles < 12):
+            cause, timing = (
+                ".reuse needs a stall of 1 to 11 without y",
+                min(max(control.stall_cycles, 1), 11) | 16,
+            )
+        elif not control.yields and not 0 < control.stall_cycles < 12:
+            cause, timing = "a stall of 0, or of 12 to 15, needs y", control.stall_cycles
+        else:
+            wanted = (
+                "needs"
+                if legal.write_scoreboard is not None or legal.read_scoreboard is not None
+                else "cannot set"
+            )
+            scoreboards = 0x3F << CONTROL_SHIFT + 5
+            nearest = written.word & ~scoreboards | plain.word & scoreboards
+            return f"{plain.opcode} {wanted} such a scoreboard; nearest: [{prefixes.spell_control(nearest & CONTROL_MASK)}]"
+        nearest = scatter(written.word, ((CONTROL_SHIFT, CONTROL_SHIFT + 5),), timing)
+        return f"{cause}; nearest: [{prefixes.spell_control(nearest & CONTROL_MASK)}]"
+
+    def _fill_descriptors(self) -> None:
+        fields, lacking = {}, set()
+        for index, instruction in enumerate(self.instructions):
+            descriptor = self._hidden[index].descriptor if index in self._hidden else None
+            if found := "[" in self._texts[index] and roles.hidden_fields(instruction, self.arch):
+                fields[index] = found[0]
+                if descriptor is not None:
+                    self._set(index, scatter(self.words[index], found[0], descriptor))
+                elif not scatter(0, found[0], -1) & self._hidden.get(index, Hidden()).mask:
+                    lacking.add(index)
+        for index, found_one in (
+            find_descriptors(self.instructions, self.arch, lacking).items() if lacking else ()
+        ):
+            register, line = found_one.register, self.lines[index]
+            if register is None and not self.loose:
+                cause = (
+                    "no register is known to hold the memory descriptor here; load one, as in ULDC.64 UR4, "
+                )
+                raise self.source.blame(line, cause + "c[0x0][0x118], or name it in front, as in {desc=UR4}")
+            if not found_one.certain and not self.loose:
+                self.source.warn(
+                    line.number,
+                    f"took UR{register} for the memory descriptor; say so with {{desc=UR{register}}}",
+                )
+            number = USUAL_DESCRIPTOR if register is None else register
+            self._set(index, scatter(self.words[index], fields[index], number))
+
+    def _set(self, index: int, word: int) -> None:
+        """For bits that the text does not show."""
+        old = self.instructions[index]
+        self.words[index], self.instructions[index] = word, Instruction(old.address, word, str(old))
+
+    def check_registers(self) -> int:
+        """One more than the highest general register that the code touches."""
+        count, unsure, misplaced = registers.usage(self.instructions, self.arch)
+        if misplaced:
+            line, name = self.lines[misplaced.index], re.compile(rf"\b{misplaced.register}\b", re.IGNORECASE)
+            places = list(name.finditer(line.text))
+            cause = f"{misplaced.cause}, such as {misplaced.nearest}"
+            raise self.source.blame(line, cause, places[0].start() if places else 0)
+        for index in unsure:
+            if self.lines[index].control is not None and self.places.move.origins[index] is None:
+                self.source.warn(
+                    self.lines[index].number, "the widths of its registers are not known or checked"
+                )
+        return count
+
+    def make_safe(self, jumps: Mapping[int, Sequence[int]], seams: Set[int]) -> None:
+        """Give control fields to the lines without them, and repair the places where lines left or changed order."""
+        bare = {index for index, line in enumerate(self.lines) if line.control is None and self._texts[index]}
+        if bare or seams:
+            from warpglass.hazards.safe import make_safe
+
+            self.words, warnings = make_safe(self.instructions, self.arch, bare, seams - bare, jumps)
+            for index, message in warnings:
+                self.source.warn(self.lines[index].number, message)
+            before, self.instructions = (
+                self.instructions,
+                decode(words_to_bytes(self.words), self.arch, self.places.base),
+            )
+            for index, (old, new) in enumerate(zip(before, self.instructions, strict=True)):
+                if str(old) != str(new) and _core_text(old, index in bare) != _core_text(new, index in bare):
+                    raise self.source.blame(
+                        self.lines[index], f"no safe control fields were found: it became {new}"
+                    )
+
+
+def _core_text(instruction: Instruction, with_reuse: bool) -> str:
+    text = str(instruction).rstrip(" ;")
+    return text if with_reuse else text.replace(".reuse", "")

@@ -1,0 +1,92 @@
+"""Checks that registers can hold what an instruction puts in them, and counts those that code needs."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpglass.gpus.archs import Arch
+from warpglass.gpus.launch import launch_layout
+from warpglass.isa import roles
+from warpglass.isa.instruction import Instruction
+
+MOST_REGISTERS, MOST_BARRIERS = 255, 16
+SPARE_REGISTERS = 2
+"""ptxas counts two registers beyond the highest that code names."""
+
+_REGISTER = re.compile(r"(?<![\w.])(U?R)([0-9]+)\b")
+_WIDTH_NAMES = {2: "a 64-bit pair"}
+
+
+class Misplaced(NamedTuple):
+    index: int  # type: ignore[assignment]
+    register: str
+    cause: str
+    nearest: str
+
+
+class Usage(NamedTuple):
+    """One more than the highest general register in use; `unsure` lists instructions whose roles are unknown."""
+
+    registers: int
+    unsure: list[int]
+    misplaced: Misplaced | None
+
+
+def _misplaced(index: int, file: str, number: int, width: int, stop: int) -> Misplaced:
+    step = min(1 << (width - 1).bit_length(), 4)
+    nearest = f"{file}{min(number, stop - width) // step * step}"
+    what = _WIDTH_NAMES.get(width, f"a group of {width} registers")
+    rule = f"it would run past {file}{stop - 1}" if not number % step else f"use a multiple of {step}"
+    rule = "use an even register" if number % step and step == 2 else rule
+    return Misplaced(index, f"{file}{number}", f"{file}{number} cannot start {what}; {rule}", nearest)
+
+
+def usage(instructions: Sequence[Instruction], arch: Arch) -> Usage:
+    """Stops at the first register that is out of line."""
+    stops = {"R": MOST_REGISTERS, "UR": arch.uniform_zero_register}
+    widths_by_shape: dict[tuple[str, int], list[int] | None] = {}
+    seen: set[str] = set()
+    top, unsure = 0, []
+    for index, instruction in enumerate(instructions):
+        text = str(instruction)
+        if text in seen:
+            continue
+        seen.add(text)
+        pieces = _REGISTER.split(text)
+        files, numbers = pieces[1::3], pieces[2::3]
+        del pieces[2::3]
+        # Widths depend on the text, and on bits from 72 up that the text does not always show.
+        shape = "".join(pieces), instruction.word >> 72 & (1 << 33) - 1
+        if shape not in widths_by_shape:
+            uses = roles.uses(instruction, arch)
+            widths_by_shape[shape] = None if uses is None else [u.width for u in uses if u.file in stops]
+        widths = widths_by_shape[shape]
+        if widths is None:
+            unsure.append(index)
+            widths = [1] * len(files)
+        for file, digits, width in zip(files, numbers, widths, strict=False):
+            stop = int(digits) + width
+            if width > 1 and (int(digits) % (2 if width == 2 else 4) or stop > stops[file]):
+                return Usage(top, unsure, _misplaced(index, file, int(digits), width, stops[file]))
+            if stop > top and file == "R":
+                top = stop
+    return Usage(top, unsure, None)
+
+
+def barriers_needed(barrier_instructions: Sequence[Instruction]) -> int:
+    """From a function's BAR instructions. A barrier that a register chooses may be any."""
+    needed = 0
+    for instruction in barrier_instructions:
+        chosen = instruction.operands[0] if instruction.operands else "0x0"
+        number = 0 if chosen == "RZ" else int(chosen, 16) if chosen.startswith("0x") else MOST_BARRIERS - 1
+        needed = max(needed, number + 1)
+    return needed
+
+
+def descriptor_load(arch: Arch) -> re.Pattern[str] | None:
+    """Matches the instruction that fetches the descriptor of global memory. Group 1 is its register."""
+    layout = launch_layout(arch.sm)
+    for constant in layout.constants if layout else ():
+        if constant.name == "globalDescriptor":
+            return re.compile(rf"(?:ULDC|LDCU)\.64 UR([0-9]+), c\[0x0\]\[{constant.offset_bytes:#x}\] ?;")
+    return None

@@ -1,0 +1,137 @@
+"""Lines of SASS as people write them, and messages that point into them.
+
+A line is `/*address*/ [control fields] {hidden bits} TEXT ;`, of which only the text is needed.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from warpglass.errors import Error
+
+MAX_TEXT_BYTES = 1 << 31
+_LONGEST_INSTRUCTION = 500
+
+HERE, START, END = ".", ".start", ".end"
+"""Names for the address of the instruction, and for the start and the end of its function."""
+
+NAME = r"[A-Za-z_.$][\w.$]*+"
+_INSTRUCTION = re.compile(
+    r"\s*+(?:/\*\s*+([0-9A-Fa-f]{1,16})\s*+\*/\s*+)?+(?:\[([^\]]*+)\]\s*+)?+(?:\{([^}]*+)\}\s*+)?+([^;]*+);?+"
+)
+_LABEL = re.compile(rf"\s*+({NAME})\s*+:")
+_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//.*|/\*(?:(?!\*/).)*+(?:\*/)?|\(\*(?:(?!\*\)).)*+(?:\*\))?')
+_ADDRESS = re.compile(r"/\*\s*+[0-9A-Fa-f]{1,16}\s*+\*/")
+
+
+class Line(NamedTuple):
+    """One instruction. `origin` is the address in its comment, and `column` is where its text starts."""
+
+    number: int
+    column: int
+    origin: int | None
+    control: str | None
+    hidden: str | None
+    text: str
+
+
+class Source:
+    """A text's name, for errors, and the warnings about it so far."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.warnings: list[str] = []
+
+    def place(self, number: int, column: int) -> str:
+        return f"{self.name}:{number}:{column}"
+
+    def error(self, number: int, column: int, cause: str) -> Error:
+        return Error(f"{self.place(number, column)}: {cause}")
+
+    def blame(self, line: Line, cause: str, offset: int = 0) -> Error:
+        return self.error(line.number, line.column + offset, cause)
+
+    def warn(self, number: int, message: str) -> None:
+        self.warnings.append(f"{self.place(number, 1)}: warning: {message}")
+
+
+def text_of(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def split_lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+
+
+def _blank(comment: re.Match[str]) -> str:
+    text = comment[0]
+    kept = text[0] == '"' or (text[0] != "/" and not text.endswith("*)"))
+    kept |= text.startswith("/*") and not text.endswith("*/")
+    kept |= bool(_ADDRESS.fullmatch(text)) and comment.string[: comment.start()].rstrip()[-1:] in (
+        "",
+        ":",
+        "]",
+    )
+    return text if kept else " " * len(text)
+
+
+def without_comments(text: str) -> str:
+    """Comments and nvdisasm's notes become spaces, so that columns stay. An address in front is no comment."""
+    return _COMMENT.sub(_blank, text).rstrip()
+
+
+@dataclass
+class Code:
+    """The lines of one function. A label maps to the index of the line after it, and ignores case."""
+
+    lines: list[Line] = field(default_factory=list)
+    labels: dict[str, int] = field(default_factory=dict)
+
+    def add_plain(self, number: int, text: str) -> bool:
+        """Take the commonest kind of line, one instruction and no comment but its address, if this is one."""
+        match = _INSTRUCTION.match(text)
+        assert match
+        origin, control, hidden, body = match.groups()
+        if match.end() != len(text) or not text.endswith(";") or "/" in body or ":" in body or "*" in body:
+            return False
+        if not 0 < len(body) <= _LONGEST_INSTRUCTION:
+            return False
+        address = None if origin is None else int(origin, 16)
+        self.lines.append(Line(number, match.start(4) + 1, address, control, hidden, body.rstrip()))
+        return True
+
+    def add_labels(self, source: Source, number: int, text: str) -> int:
+        """Take the labels that start a line without comments, and say where they end."""
+        at = 0
+        while label := _LABEL.match(text, at):
+            if label[1].lower() in (HERE, START, END):
+                raise source.error(
+                    number, label.start(1) + 1, f"{label[1]} is built in, and cannot be a label"
+                )
+            if label[1].lower() in self.labels:
+                raise source.error(number, label.start(1) + 1, f"the label {label[1]} is already defined")
+            self.labels[label[1].lower()], at = len(self.lines), label.end()
+        return at
+
+    def add(self, source: Source, number: int, text: str, at: int = 0) -> None:
+        """Take the instructions of a line without comments, from `at` on. The last may lack its semicolon."""
+        while at < len(text):
+            match = _INSTRUCTION.match(text, at)
+            assert match
+            origin, control, hidden, body = match.groups()
+            column = match.start(4) + 1
+            if body.startswith(("[", "{", "/*")):
+                raise source.error(
+                    number, column, "expected /*address*/ [control fields] {hidden bits} TEXT ;"
+                )
+            if len(body) > _LONGEST_INSTRUCTION:
+                raise source.error(
+                    number, column, f"no instruction has over {_LONGEST_INSTRUCTION} characters"
+                )
+            if body.strip():
+                address = None if origin is None else int(origin, 16)
+                self.lines.append(Line(number, column, address, control, hidden, body.rstrip()))
+            elif control is not None or hidden is not None:
+                raise source.error(number, column, "expected an instruction")
+            at = match.end()

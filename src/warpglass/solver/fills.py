@@ -1,0 +1,91 @@
+"""Learns what ptxas puts in the bits that NVIDIA's text does not show.
+
+    python -m warpglass.solver.fills FILE... > src/warpglass/isa/encoder/fills.txt
+
+A bit of a real word is hidden if flipping it leaves the text alone. Each form gets the commoner value.
+"""
+
+import random
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from warpglass.gpus.archs import Arch
+from warpglass.isa import roles, tablefile
+from warpglass.isa.decoding import decode
+from warpglass.isa.encoder.fills import plain_fill
+from warpglass.isa.encoder.selecting import mask_of
+from warpglass.isa.instruction import WORD_BYTES
+from warpglass.isa.model import FLOAT_LAYOUTS, KEY_BITS, Form, Table, gather, ranges
+from warpglass.solver import seeds
+from warpglass.solver.family import CONTROL_START
+
+_CUBIN_BYTES_AN_ARCH = 12_000_000
+_WORDS_A_MNEMONIC = 5
+_HEADER = """\
+# Written by `python -m warpglass.solver.fills` from cuRAND, nvJPEG and cuBLAS. Released lines must not change.
+# Opcode, key, and what ptxas puts in hidden bits, but for zeros outside register fields."""
+
+
+def _votes(form: Form, word: int, arch: Arch) -> Iterator[tuple[int, int]]:
+    """Each hidden bit with its value, but for those that carry meaning: NaN payloads and hidden registers."""
+    (plain,) = decode(word.to_bytes(WORD_BYTES, "little"), arch)
+    meaningful = mask_of(KEY_BITS)
+    for bits in (
+        *roles.hidden_fields(plain, arch),
+        *(f.bits for _, f in form.fields if f.kind in FLOAT_LAYOUTS),
+    ):
+        meaningful |= mask_of(bits)
+    for bit in (bit for bit in range(CONTROL_START) if not meaningful >> bit & 1):
+        (other,) = decode((word ^ 1 << bit).to_bytes(WORD_BYTES, "little"), arch)
+        if str(other).rstrip(" ;") == str(plain).rstrip(" ;"):
+            yield bit, word >> bit & 1
+
+
+def learn(arch: Arch, table: Table, words: list[int]) -> Iterator[tuple[str, int, str]]:
+    """Opcode, key and facts. Each combination of modifiers has its say, however rare it is."""
+    random.Random(0).shuffle(words)
+    code = b"".join(word.to_bytes(WORD_BYTES, "little") for word in words)
+    groups: dict[tuple[str, int], dict[str, list[int]]] = {}
+    for instruction in filter(lambda instruction: instruction.known, decode(code, arch)):
+        group = groups.setdefault((instruction.opcode, gather(instruction.word, KEY_BITS)), {})
+        group.setdefault(".".join(instruction.modifiers), []).append(instruction.word)
+    for (opcode, key), group in groups.items():
+        counts: Counter[tuple[int, int]] = Counter()
+        plain = 0
+        for word in (word for some in group.values() for word in some[:_WORDS_A_MNEMONIC]):
+            if form := table.form(word):
+                counts.update(_votes(form, word, arch))
+                plain |= plain_fill(form)
+        ones = sum(1 << bit for bit in range(CONTROL_START) if counts[bit, 1] > counts[bit, 0])
+        notable = (
+            bit for bit in range(CONTROL_START) if ones >> bit & 1 or (counts[bit, 0] and plain >> bit & 1)
+        )
+        yield (
+            opcode,
+            key,
+            " ".join(f"{tablefile.bits_text((r,))}={gather(ones, (r,)):#x}" for r in ranges(notable)),
+        )
+
+
+def main(paths: list[Path]) -> None:
+    halves: dict[int, set[tuple[int, int]]] = {}
+    for path in paths:
+        for sm, images in seeds.cubins_by_sm(path).items():
+            halves.setdefault(sm, set()).update(
+                seeds.distinct_halves(seeds.spread(images, _CUBIN_BYTES_AN_ARCH))
+            )
+    forms = tablefile.read_forms()
+    lines: dict[tuple[str, int, str], list[str]] = {}
+    for sm in sorted(halves):
+        table = Table(tablefile.forms_of(forms, sm))
+        for line in learn(Arch(sm), table, [high << 64 | low for low, high in sorted(halves[sm])]):
+            lines.setdefault(line, []).append(str(Arch(sm)))
+    print(_HEADER)
+    for (opcode, key, facts), archs in sorted(lines.items()):
+        print("  ".join(filter(None, (opcode, f"{key:#06x}", facts, f"archs {' '.join(archs)}"))))
+
+
+if __name__ == "__main__":
+    main(list(map(Path, sys.argv[1:])))
