@@ -1,4 +1,4 @@
-"""Read NVIDIA GPU machine code (SASS) with no GPU and no CUDA toolkit.
+"""Read and edit NVIDIA GPU machine code (SASS) with no GPU and no CUDA toolkit.
 
 The names in `__all__` are the whole public interface. Each is imported on first use, to keep start-up short.
 """
@@ -12,18 +12,35 @@ if _typing.TYPE_CHECKING:
     from warpglass.isa.instruction import Instruction
     from warpglass.program.binary import Binary, load
     from warpglass.program.kernel import Kernel
+    from warpglass.rewrite.assembling import asm, assemble
+    from warpglass.rewrite.editing import edit
     from warpglass.rewrite.patching import patch
     from warpglass.views.diff.report import diff
 
-__all__ = ["Binary", "Error", "Instruction", "Kernel", "decode", "diff", "load", "patch"]
+__all__ = [
+    "Binary",
+    "Error",
+    "Instruction",
+    "Kernel",
+    "asm",
+    "assemble",
+    "decode",
+    "diff",
+    "edit",
+    "load",
+    "patch",
+]
 
 _HOMES = {
     "Binary": "program.binary",
     "Error": "errors",
     "Instruction": "isa.instruction",
     "Kernel": "program.kernel",
+    "asm": "rewrite.assembling",
+    "assemble": "rewrite.assembling",
     "decode": "isa.decoding",
     "diff": "views.diff.report",
+    "edit": "rewrite.editing",
     "load": "program.binary",
     "patch": "rewrite.patching",
 }

@@ -14,7 +14,8 @@ def library(*cubins):
 
 
 def test_the_public_names():
-    assert dir(warpglass) == ["Binary", "Error", "Instruction", "Kernel", "decode", "diff", "load", "patch"]
+    functions = ["asm", "assemble", "decode", "diff", "edit", "load", "patch"]
+    assert dir(warpglass) == ["Binary", "Error", "Instruction", "Kernel", *functions]
     assert all(getattr(warpglass, name).__name__ == name for name in dir(warpglass))
     binary = load(DATA / "sm_86.cubin")
     public = [{name for name in dir(item) if name[0] != "_"} for item in (binary, binary.kernels[0])]

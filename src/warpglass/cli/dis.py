@@ -46,6 +46,7 @@ def _view(as_json: bool, dot: bool, live: bool, color: bool) -> View:
 @options.raw
 @click.option("--live", is_flag=True, help="Show the registers that are live at each instruction.")
 @click.option("--dot", is_flag=True, help="Print the control-flow graph, for Graphviz.")
+@click.option("--editable", is_flag=True, help="Print one whole cubin as text that `asm` turns back into it.")
 @options.as_json
 @options.output
 def command(
@@ -55,10 +56,19 @@ def command(
     raw: bool,
     live: bool,
     dot: bool,
+    editable: bool,
     as_json: bool,
     output: str | None,
 ) -> None:
     """Disassemble FILE: a cubin, fatbin, library, executable, wheel, folder or pasted listing."""
+    if editable:
+        from warpglass.cli.editable import print_editable
+
+        for flag, given in {"--raw": raw, "--live": live, "--dot": dot, "--json": as_json}.items():
+            if given:
+                raise click.UsageError(f"--editable does not go with {flag}.")
+        print_editable(file, arch, kernel, output)
+        return
     if dot and (as_json or live):
         raise click.UsageError(f"--dot does not go with {'--json' if as_json else '--live'}.")
     beside = file if os.path.isdir(file) else os.path.dirname(file)  # noqa: PTH112, PTH120

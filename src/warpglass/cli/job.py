@@ -51,8 +51,8 @@ class Job:
                 self._lead = b""
             self.stream.write(chunk)
 
-    def show_progress(self, activity: str) -> None:
-        self._progress.show(activity)
+    def show_progress(self, activity: str, fraction: float | None = None) -> None:
+        self._progress.show(activity, fraction)
 
     def end_progress(self) -> None:
         self._progress.clear()

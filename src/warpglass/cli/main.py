@@ -9,7 +9,7 @@ import click
 from warpglass.cli.status import run
 from warpglass.errors import Error
 
-_COMMANDS = ("demo", "list", "extract", "dis", "diff", "patch", "solve")
+_COMMANDS = ("demo", "list", "extract", "dis", "diff", "asm", "patch", "solve")
 
 
 class _LazyGroup(click.Group):
@@ -23,7 +23,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="warpglass", message="%(prog)s %(version)s")
 def group() -> None:
-    """Read NVIDIA GPU machine code (SASS) with no GPU and no CUDA toolkit."""
+    """Read and edit NVIDIA GPU machine code (SASS) with no GPU and no CUDA toolkit."""
 
 
 def invoke(arguments: list[str]) -> int:

@@ -1,14 +1,21 @@
 """The records of `.nv.info` and `.nv.compat` sections, with the names that `cuobjdump -elf` gives them."""
 
 import struct
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from warpglass.errors import Error
 
+MAX_THREADS = 0x05
 PARAM_CBANK = 0x0A
+REQNTID = 0x10
 FRAME_SIZE = 0x11
 MIN_STACK_SIZE = 0x12
 KPARAM_INFO = 0x17
+MAXREG_COUNT = 0x1B
+EXIT_INSTR_OFFSETS = 0x1C
+COOP_GROUP_INSTR_OFFSETS = 0x28
+COOP_GROUP_MASK_REGIDS = 0x29
 REGCOUNT = 0x2F
 INDIRECT_BRANCH_TARGETS = 0x34
 KPARAM_INFO_V2 = 0x45
@@ -45,3 +52,11 @@ def read_attributes(section: memoryview) -> list[Attribute]:
     if offset != len(data):
         raise Error("damaged: an attribute runs past the end of its section")
     return attributes
+
+
+def sized(number: int, data: bytes) -> Attribute:
+    return Attribute(_SIZED, number, len(data), data)
+
+
+def pack_attributes(attributes: Iterable[Attribute]) -> bytes:
+    return b"".join(_RECORD.pack(*attribute[:3]) + attribute.data for attribute in attributes)

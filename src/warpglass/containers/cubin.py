@@ -16,6 +16,7 @@ from warpglass.gpus.archs import Arch
 
 SHT_CUDA_INFO = 0x70000000
 STO_CUDA_ENTRY = 0x10
+BARRIERS_SHIFT = 20  # ABI 7 keeps the barrier count in the flags of the code section.
 _OSABI_8 = 0x41
 _ACCELERATOR_FLAG = {7: 0x800, 8: 0x8}
 # Global, local, shared and reserved shared memory in relocatable code: sized, but not stored.
@@ -199,7 +200,7 @@ class Cubin:
             shared_bytes=sum(s.size for s in attached if s.name.startswith(".nv.shared.")),
             local_bytes=sum(s.size for s in attached if s.name.startswith(".nv.local.")),
             constant_bytes={bank: s.size for s in attached if (bank := constant_bank(s)) is not None},
-            barriers=next(barriers, code.flags >> 20 & 0x1F),
+            barriers=next(barriers, code.flags >> BARRIERS_SHIFT & 0x1F),
         )
 
     def parameters(self, function: Function) -> list[Parameter]:

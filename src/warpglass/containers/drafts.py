@@ -6,7 +6,7 @@ same bytes, whatever order, gaps and sharing its producer chose.
 
 import struct
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from warpglass.containers import elf
@@ -74,7 +74,7 @@ class SectionDraft:
 
 @dataclass
 class Draft:
-    """`filler` holds, by offset, the bytes that belong to nothing and are not zero padding before something."""
+    """`filler` holds, by offset, the bytes that belong to nothing and are not mere zero padding."""
 
     header: FileHeader
     sections: list[SectionDraft]
@@ -88,7 +88,7 @@ def take_apart(cubin: Cubin) -> Draft:
         raise Error(f"damaged: segment headers of {header.segment_header_bytes} bytes")
     table = elf.within(data, header.sections_offset, len(cubin.sections) * elf.SECTION_ROW.size, "a table")
     sections = [
-        SectionDraft(*row, data=bytes(section.data) if cubin.has_body(section) else None)
+        replace(SectionDraft(*row), data=bytes(section.data) if cubin.has_body(section) else None)
         for row, section in zip(elf.SECTION_ROW.iter_unpack(table), cubin.sections, strict=True)
     ]
     table = elf.within(data, header.segments_offset, header.segment_count * SEGMENT_ROW.size, "a table")

@@ -47,6 +47,11 @@ WITH_CODE_OFFSETS = frozenset(
     {INDIRECT_BRANCH_TARGETS, ANNOTATIONS, *(number for number, layout in _LAYOUTS.items() if "c" in layout)}
 )
 
+# Nameless, but in compiler output, where they stay the same when the code moves.
+_NAMELESS_CONSTANTS = frozenset({0x35, 0x36, 0x5F, 0x67, 0x6B})
+# Named, but what they say about places in the code is not known.
+_OBSCURE = frozenset({0x00, 0x03, 0x3A, 0x43, 0x6A, 0x6F})
+
 # Kinds of annotation that carry their own text: on an instruction, and on the whole function.
 _INSTRUCTION_TEXT, _FUNCTION_TEXT = 2, 3
 
@@ -114,6 +119,18 @@ def fields(attribute: Attribute) -> Iterator[Field]:
         if field.offset + field.size > len(data):
             return
         yield field
+
+
+def is_understood(attribute: Attribute) -> bool:
+    """Whether every code offset that it may hold is known, so that code can move."""
+    number = attribute.id
+    if number not in NAMES or number in _OBSCURE:
+        return False
+    if number in WITH_CODE_OFFSETS:
+        return sum(field.size for field in fields(attribute)) == len(attribute.data)
+    if NAMES[number] == "EIATTR_UNKNOWN" and number not in _NAMELESS_CONSTANTS:
+        return False
+    return not attribute.data or number in _LAYOUTS
 
 
 def code_offsets(attribute: Attribute) -> list[int]:

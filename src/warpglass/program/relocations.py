@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from warpglass.containers.cubin import Cubin, Function
 from warpglass.containers.elf import Relocation, Section, Symbol
+from warpglass.gpus.archs import Arch
 from warpglass.isa.decoding import decode
 from warpglass.isa.instruction import WORD_BYTES
 from warpglass.isa.model import Bits, gather, scatter
@@ -81,7 +82,8 @@ DATA_KINDS = {
     **_bytewise(0x5C, "fun@fdesc({})"),
     **_bytewise(0x68, "fun@unified({})"),
 }
-YIELD_OPCODE, _YIELD_PREDICATE = 0x44, 0x45
+YIELD_OPCODE = 0x44
+YIELD_TYPES = (YIELD_OPCODE, 0x45)
 """The linker may turn a YIELD into a NOP. These name no symbol, and change no operand."""
 
 _NUMBER = re.compile(r"(-?0x[0-9a-f]+)")
@@ -118,16 +120,29 @@ def _probes(section: Section, relocation: Relocation, kind: Kind) -> bytes:
     return b"".join(scatter(word, kind.bits, value).to_bytes(WORD_BYTES, "little") for value in (0x30, 0x50))
 
 
-def _substitute(first: str, second: str, operand: str, kind: Kind) -> str | None:
-    """Put `operand` in place of the number in which two texts differ."""
+def _sides(first: str, second: str) -> tuple[str, str] | None:
+    """What stands before and after the number in which two texts differ."""
     pieces = _NUMBER.split(first)
     for index, (one, other) in enumerate(zip(pieces, _NUMBER.split(second), strict=False)):
         if one != other:
-            before = "".join(pieces[:index])
-            if kind.names_bank or "c[" in before.rpartition(" ")[2]:
-                before = _BANK.sub("c[", before)
-            return before + operand + "".join(pieces[index + 1 :]) if index & 1 else None
+            return ("".join(pieces[:index]), "".join(pieces[index + 1 :])) if index & 1 else None
     return None
+
+
+def operand_sides(section: Section, relocation: Relocation, kind: Kind, arch: Arch) -> tuple[str, str] | None:
+    """The instruction's text before and after the number that the relocation fills in."""
+    first, second = decode(_probes(section, relocation, kind), arch)
+    return _sides(str(first), str(second)) if first.known and second.known else None
+
+
+def _substitute(first: str, second: str, operand: str, kind: Kind) -> str | None:
+    sides = _sides(first, second)
+    if sides is None:
+        return None
+    before, after = sides
+    if kind.names_bank or "c[" in before.rpartition(" ")[2]:
+        before = _BANK.sub("c[", before)
+    return before + operand + after
 
 
 def relocated(
@@ -141,7 +156,7 @@ def relocated(
     relocations = [
         relocation
         for relocation in cubin.relocations(section)
-        if relocation.type not in (YIELD_OPCODE, _YIELD_PREDICATE)
+        if relocation.type not in YIELD_TYPES
         and not relocation.offset % WORD_BYTES
         and relocation.offset + WORD_BYTES <= len(section.data)
     ]

@@ -22,6 +22,7 @@ from warpglass.rewrite.source import NAME, Line, Source
 _UNKNOWN_WORD = re.compile(r"\.unknown\s+0x([0-9a-f]{32})", re.IGNORECASE)
 _BARE_LABEL = re.compile(rf"(?<=[\s,])({NAME})$")
 _LAST_NUMBER = re.compile(r"-?\b\w+(?=\W*$)")
+_ABSOLUTE = re.compile(r"\b(?:JMP|CALL\.ABS)\b", re.IGNORECASE)
 _FROM_START = ("RET", "CALL")
 
 
@@ -119,6 +120,15 @@ class Assembly:
             raise self.source.blame(line, str(error), found.start()) from error
         self._texts[index] = with_number(references.PROBES[0] if value is None else hex(value))
         plain = self._encode(line, self._texts[index], address)
+        if symbolic and targets(words_to_bytes([plain]), self.arch):
+            if symbolic != (references.PLAIN, inside, None, 0) or inside.lower() not in self.places.symbols:
+                raise self.source.blame(line, self.no_label(inside), found.start())
+            self._texts[index] = with_number(hex(self.places.symbols[inside.lower()]))
+            return self._encode(line, self._texts[index], address)
+        if not symbolic and not self.loose and _ABSOLUTE.search(text):
+            raise self.source.blame(
+                line, "this takes an absolute address, and a label is none", found.start()
+            )
         if symbolic:
             hidden = self._hidden.get(index, Hidden())
             try:
@@ -215,9 +225,8 @@ class Assembly:
             )
             scoreboards = 0x3F << CONTROL_SHIFT + 5
             nearest = written.word & ~scoreboards | plain.word & scoreboards
-            return f"{plain.opcode} {wanted} such a scoreboard; nearest: [{prefixes.spell_control(nearest & CONTROL_MASK)}]"
-        nearest = scatter(written.word, ((CONTROL_SHIFT, CONTROL_SHIFT + 5),), timing)
-        return f"{cause}; nearest: [{prefixes.spell_control(nearest & CONTROL_MASK)}]"
+            return _with_nearest(f"{plain.opcode} {wanted} such a scoreboard", nearest)
+        return _with_nearest(cause, scatter(written.word, ((CONTROL_SHIFT, CONTROL_SHIFT + 5),), timing))
 
     def _fill_descriptors(self) -> None:
         fields, lacking = {}, set()
@@ -267,7 +276,7 @@ class Assembly:
         return count
 
     def make_safe(self, jumps: Mapping[int, Sequence[int]], seams: Set[int]) -> None:
-        """Give control fields to the lines without them, and repair the places where lines left or changed order."""
+        """Give control fields to the lines without them, and repair them where lines left or moved."""
         bare = {index for index, line in enumerate(self.lines) if line.control is None and self._texts[index]}
         if bare or seams:
             from warpglass.hazards.safe import make_safe
@@ -284,6 +293,10 @@ class Assembly:
                     raise self.source.blame(
                         self.lines[index], f"no safe control fields were found: it became {new}"
                     )
+
+
+def _with_nearest(cause: str, word: int) -> str:
+    return f"{cause}; nearest: [{prefixes.spell_control(word & CONTROL_MASK)}]"
 
 
 def _core_text(instruction: Instruction, with_reuse: bool) -> str:

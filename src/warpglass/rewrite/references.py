@@ -35,6 +35,7 @@ class Places:
         self.move, self.base = move, base
         self.labels = {name: base + index * WORD_BYTES for name, index in labels.items()}
         self.labels |= {START: base, END: base + move.new_size}
+        self.symbols: dict[str, int] = {}  # Functions in this code, which a pc-relative operand may name.
 
     def instruction(self, origin: int) -> int:
         """Of the one line that has this address in its comment."""

@@ -13,6 +13,9 @@ MOST_REGISTERS, MOST_BARRIERS = 255, 16
 SPARE_REGISTERS = 2
 """ptxas counts two registers beyond the highest that code names."""
 
+COUNTED_OPCODES = ("BAR", "CALL", "USETMAXREG")
+"""Those that bear on a function's counts otherwise than by the registers that they name."""
+
 _REGISTER = re.compile(r"(?<![\w.])(U?R)([0-9]+)\b")
 _WIDTH_NAMES = {2: "a 64-bit pair"}
 
@@ -25,7 +28,7 @@ class Misplaced(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """One more than the highest general register in use; `unsure` lists instructions whose roles are unknown."""
+    """One more than the highest general register in use; `unsure` lists lines of unknown roles."""
 
     registers: int
     unsure: list[int]
@@ -73,10 +76,17 @@ def usage(instructions: Sequence[Instruction], arch: Arch) -> Usage:
     return Usage(top, unsure, None)
 
 
-def barriers_needed(barrier_instructions: Sequence[Instruction]) -> int:
+def stands_alone(instructions: Sequence[Instruction]) -> bool:
+    """Whether the counts depend on this code only: it calls no other section, and sets no count itself."""
+    return not any(
+        i.opcode == "USETMAXREG" or (i.opcode == "CALL" and "ABS" in i.modifiers) for i in instructions
+    )
+
+
+def barriers_needed(instructions: Sequence[Instruction]) -> int:
     """From a function's BAR instructions. A barrier that a register chooses may be any."""
     needed = 0
-    for instruction in barrier_instructions:
+    for instruction in (each for each in instructions if each.opcode == "BAR"):
         chosen = instruction.operands[0] if instruction.operands else "0x0"
         number = 0 if chosen == "RZ" else int(chosen, 16) if chosen.startswith("0x") else MOST_BARRIERS - 1
         needed = max(needed, number + 1)

@@ -77,7 +77,7 @@ def _blank(comment: re.Match[str]) -> str:
 
 
 def without_comments(text: str) -> str:
-    """Comments and nvdisasm's notes become spaces, so that columns stay. An address in front is no comment."""
+    """Comments and nvdisasm's notes become spaces, so that columns stay. An address in front stays."""
     return _COMMENT.sub(_blank, text).rstrip()
 
 

@@ -20,7 +20,7 @@ _BEYOND_IMMEDIATES = -1 << 64
 
 
 class Fill(NamedTuple):
-    """Of two forms that print alike the lower `rank` wins: one that ptxas uses, then one with fewer registers."""
+    """Of forms that print alike the lower `rank` wins: one that ptxas uses, then fewer registers."""
 
     word: int
     rank: tuple[bool, int]

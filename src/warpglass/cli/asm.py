@@ -1,0 +1,60 @@
+"""`warpglass asm`: text to a cubin, or bare instruction lines to words."""
+
+import click
+
+from warpglass.cli.output import open_output
+from warpglass.cli.status import tell
+from warpglass.containers.search import Search
+from warpglass.errors import Error
+from warpglass.isa.decoding import check_arch
+from warpglass.program import inputs
+from warpglass.rewrite.assembling import cubin_of
+from warpglass.rewrite.raw import assemble_raw
+from warpglass.rewrite.source import MAX_TEXT_BYTES, Source, text_of
+from warpglass.views.progress import Progress
+
+_PATH = click.Path(allow_dash=True, readable=False)
+_MOST_WARNINGS_SHOWN = 20
+
+
+@click.command("asm")
+@click.argument("file", type=_PATH)
+@click.option("--arch", metavar="ARCH", help="Such as sm_86. Needed where the text does not say.")
+@click.option("--raw", is_flag=True, help="FILE is bare instruction lines, and the result is their words.")
+@click.option("--keep-control", is_flag=True, help="Do not repair control fields where lines left or moved.")
+@click.option("-o", "--output", metavar="PATH", type=_PATH, help="Write here, not to standard output.")
+def command(file: str, arch: str | None, raw: bool, keep_control: bool, output: str | None) -> None:
+    """Assemble FILE: the text from `dis --editable`, a kernel written from nothing, or bare lines."""
+    wanted = None if arch is None else check_arch(arch)
+    if raw and not wanted:
+        raise Error("bare lines do not say what they are for; add --arch, such as --arch sm_86")
+    search, progress = Search(), Progress("warpglass")
+    source = Source(inputs.STANDARD_INPUT if file == "-" else file)
+    data = inputs.read_path(search, None if file == "-" else file)
+    if len(data) > MAX_TEXT_BYTES:
+        raise Error(f"{source.name}: has {len(data):,} bytes, and the limit is {MAX_TEXT_BYTES:,}")
+    text = text_of(bytes(data))
+    if "\0" in text:
+        raise Error(f"{source.name}: is not text; `warpglass dis --editable` makes text of a cubin")
+    with open_output(output, search.files) as stream:
+        if stream.isatty():
+            raise click.UsageError("The result is binary, so -o must name a file.")
+        try:
+            progress.show("reading the text")
+            if raw and wanted:
+                result = assemble_raw(source, text, wanted, keep_control=keep_control)
+            else:
+                result = cubin_of(
+                    source,
+                    text,
+                    wanted,
+                    keep_control=keep_control,
+                    report=lambda done: progress.show("assembling", done),
+                )
+        finally:
+            progress.clear()
+        stream.write(result)
+    for warning in source.warnings[:_MOST_WARNINGS_SHOWN]:
+        tell("warpglass", warning)
+    if (hidden := len(source.warnings) - _MOST_WARNINGS_SHOWN) > 0:
+        tell("warpglass", f"{source.name}: {hidden:,} more warnings are not shown")

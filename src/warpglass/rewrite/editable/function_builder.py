@@ -1,0 +1,214 @@
+"""One function of an editable text, assembled, with the answers that the sections around it need."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from warpglass.containers import elf
+from warpglass.containers.attributes import Attribute
+from warpglass.containers.elf import Symbol
+from warpglass.errors import Error
+from warpglass.gpus.archs import Arch
+from warpglass.isa.decoding import find
+from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.isa.model import gather, scatter
+from warpglass.program import attribute_layouts
+from warpglass.program.code_addresses.returns import PC_READS
+from warpglass.program.relocations import CODE_KINDS
+from warpglass.rewrite import registers
+from warpglass.rewrite.code import Assembly, Relocated, adopt_origins, words_to_bytes
+from warpglass.rewrite.editable import syntax
+from warpglass.rewrite.editable.document import SectionText
+from warpglass.rewrite.editable.obstacles import unknown_attributes
+from warpglass.rewrite.editable.padding import padded
+from warpglass.rewrite.editable.relocation_text import choose_tables
+from warpglass.rewrite.editable.syntax import Directive
+from warpglass.rewrite.moves import Move
+from warpglass.rewrite.references import Places, SymbolNames
+from warpglass.rewrite.source import Line
+
+
+class Row(NamedTuple):
+    """A relocation, and the number of the section that holds it."""
+
+    table: int
+    type: int
+    symbol: int
+    addend: int
+
+
+class Symbols(NamedTuple):
+    rows: Sequence[Symbol]
+    names: SymbolNames
+
+
+class BuiltFunction:
+    """Making one places and encodes the lines. `finish` gives the code, once the jump tables are noted."""
+
+    def __init__(
+        self,
+        number: int,
+        section: SectionText,
+        arch: Arch,
+        symbols: Symbols,
+        tables: Mapping[int, SectionText],
+    ) -> None:
+        assert section.function
+        self.number, self.heading, self.text, self.arch = number, section.heading, section.function, arch
+        self.source, self._symbols, self._tables = section.heading.source, symbols, tables
+        if not self.text.code.lines:
+            raise section.heading.error("this function has no instructions left")
+        old_size = section.draft.size
+        code = padded(self.text.code, old_size)
+        self.lines = [
+            line
+            if (line.origin or 0) < old_size and not (line.origin or 0) % WORD_BYTES
+            else line._replace(origin=None)
+            for line in code.lines
+        ]
+        origins, starts = adopt_origins(self.lines, 0, old_size), dict[int, int]()
+        self.move = Move(origins, old_size, starts)
+        self.moved = self.move.new_size != old_size or origins != list(range(0, old_size, WORD_BYTES))
+        if self.moved and self.text.fixed:
+            reasons = "; ".join(" ".join(line.text.split()[1:]).strip('"') for line in self.text.fixed[:3])
+            raise self.refuse_move(reasons)
+        self.places = Places(code.labels, self.move)
+        self.extents = dict(map(self._extent, self.text.symbols))
+        for symbol, (start, _) in self.extents.items():
+            self.places.symbols[symbols.rows[symbol].name.lower()] = start
+            if symbols.rows[symbol].type == elf.STT_FUNC:
+                starts[symbols.rows[symbol].value] = start
+        self.assembly = Assembly(self.source, arch, self.lines, self.places, loose=False)
+        chosen = choose_tables(tables, self)
+        self.relocations = {i: self._row(i, each, chosen[i]) for i, each in self.assembly.relocated.items()}
+        self._jumps: dict[int, Sequence[int]] = {}
+        self.code = self._final_code()
+        self.edited = self.moved or self._differs()
+        self.top_register = 0
+
+    def refuse_move(self, reason: str) -> Error:
+        """At the first line that is new, or no longer where it was."""
+        moved = (i for i, origin in enumerate(self.move.origins) if origin != i * WORD_BYTES)
+        line = self.lines[next(moved, -1)]
+        return self.source.blame(
+            line, f"code cannot move in this function, only be replaced in place: {reason}"
+        )
+
+    def label(self, line: Directive, index: int) -> int:
+        if line.words[index] not in self.places.labels:
+            raise line.error(self.assembly.no_label(line.words[index]), index)
+        return self.places.labels[line.words[index]]
+
+    def _extent(self, line: Directive) -> tuple[int, tuple[int, int]]:
+        number = line.expect("NUMBER FROM TO").integer(1, 32)
+        if number >= len(self._symbols.rows) or self._symbols.rows[number].section != self.number:
+            raise line.error(f"symbol {number} does not lie in this function", 1)
+        ends = [self.places.value(word, 0) for word in line.words[2:]]
+        for index, end in enumerate(ends, 2):
+            if end is None:
+                raise line.error(f"the label {line.words[index]} is gone, and this symbol needs it", index)
+        start, stop = (end or 0 for end in ends)
+        if not 0 <= start <= stop < 1 << 64:
+            raise line.error("this symbol would end before it starts", 3)
+        return number, (start, stop - start)
+
+    def follow(self, line: Directive, listed_in: str | None) -> list[int]:
+        """Where the instruction of an `.at` line now is: nowhere if it is gone or has another opcode."""
+        origin, opcode = line.expect("ADDRESS OPCODE ...").origin(1), line.words[2].upper()
+        copies = self.move.copies.get(origin, ())
+        found = [at for at in copies if (self._instruction(at).opcode or "UNKNOWN") == opcode]
+        if not found and listed_in:
+            self.source.warn(line.number, f"the {opcode} at {origin:04x} is gone, and so leaves {listed_in}")
+        return found
+
+    def _instruction(self, address: int) -> Instruction:
+        return self.assembly.instructions[address // WORD_BYTES]
+
+    @cached_property
+    def exits(self) -> list[int]:
+        return [instruction.address for instruction in find(self.code, self.arch, ("EXIT",))]
+
+    def note_attribute(self, attribute: Attribute, line: Directive) -> None:
+        self._jumps |= attribute_layouts.jump_tables([attribute])
+        if self.moved and (reason := next(unknown_attributes([attribute]), None)):
+            raise self.refuse_move(f"{reason} (line {line.number})")
+
+    def _row(self, index: int, relocated: Relocated, table: int) -> Row:
+        _, name, label, addend = relocated.operand
+        line = self.lines[index]
+        try:
+            symbol = self._symbols.rows[self._symbols.names.find(name)]
+            if label is not None:
+                if symbol.section != self.number or label.lower() not in self.places.labels:
+                    raise Error(f"{label} is not a label in the code of {name}")
+                addend = self.places.labels[label.lower()] - self.extents.get(symbol.number, (0, 0))[0]
+            elif addend and symbol.section == self.number and self.moved:
+                raise Error(f"the code has moved, so name the place: ({name} + .label@srel)")
+        except Error as error:
+            raise self.source.blame(line, str(error), max(line.text.find(name), 0)) from error
+        return Row(table, relocated.type, symbol.number, addend)
+
+    def _final_code(self) -> bytes:
+        """With what each relocated field holds in place of its stand-in."""
+        words = self.assembly.words.copy()
+        for index, row in self.relocations.items():
+            kind, held = CODE_KINDS[row.type], self.assembly.relocated[index].field or 0
+            in_field = self._tables[row.table].draft.type == elf.SHT_REL
+            words[index] = scatter(words[index], kind.bits, row.addend >> kind.shift if in_field else held)
+            if gather(words[index], kind.bits) << (kind.shift * in_field) != (
+                row.addend if in_field else held
+            ):
+                raise self.source.blame(
+                    self.lines[index], "what is added to the symbol does not fit its field"
+                )
+        return words_to_bytes(words)
+
+    def _differs(self) -> bool:
+        return syntax.checksum(self.code, self.text.registers, self.text.barriers) != self.text.checksum
+
+    def finish(self, keep_control: bool) -> None:
+        if not self.edited and all(line.control is not None or line.text[0] == "." for line in self.lines):
+            return
+        self._check_places()
+        self.top_register = self.assembly.check_registers()
+        for index, row in self.relocations.items():
+            here = row.symbol in self.extents
+            self._jumps[index * WORD_BYTES] = [self.extents[row.symbol][0] + row.addend] if here else []
+        self.assembly.make_safe(self._jumps, set() if keep_control else self.move.seams())
+        self.code = self._final_code()
+        self.edited = self.moved or self._differs()
+
+    @cached_property
+    def counted(self) -> list[Instruction]:
+        return find(self.code, self.arch, registers.COUNTED_OPCODES)
+
+    def _check_places(self) -> None:
+        """What an edit can break although every label is in place."""
+        for line in self.text.distances:
+            line.expect("ADDRESS LABEL BYTES")
+            starts = self.move.copies.get(line.origin(1), ())
+            if [self.label(line, 2) - start for start in starts] != [line.integer(3, 32)]:
+                cause = f"a call returns {line.words[3]} bytes past the instruction at {line.words[1]}"
+                raise line.error(f"{cause}, so no line may come or go between that and {line.words[2]}")
+        for each in self.lines:
+            if "(@" in each.text:
+                self._check_pc_read(each)
+        labelled, origins = set(self.places.labels.values()), self.move.origins
+        for call in (each for each in self.counted if each.opcode == "CALL"):
+            index, after = call.address // WORD_BYTES, call.address + WORD_BYTES
+            if origins[index] is None:
+                cause = "the stack size and the call graph do not follow a new call"
+                self.source.warn(self.lines[index].number, cause)
+            skipped = after < self.move.new_size and after not in labelled and origins[index + 1] is None
+            if skipped and self._instruction(after).opcode != "NOP" and call.guard is None:
+                cause = "the call returns to a label, so this line never runs; put it after that label"
+                self.source.warn(self.lines[index + 1].number, cause)
+
+    def _check_pc_read(self, line: Line) -> None:
+        """Lines without addresses take those of the lines that they replace, which here could mislead."""
+        address = self.places.value(line.text.partition("(")[2].partition(")")[0].strip(), 0)
+        if address in range(0, self.move.new_size, WORD_BYTES):
+            assert address is not None
+            named = self._instruction(address)
+            if self.lines[address // WORD_BYTES].origin is None and named.opcode not in PC_READS:
+                raise self.source.blame(line, "the line that this names has lost its address comment")

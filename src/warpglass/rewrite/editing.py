@@ -1,0 +1,120 @@
+"""Edits a kernel from Python. The work is that of `dis --editable` and `asm`, for that one kernel."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from warpglass.errors import Error
+from warpglass.isa.instruction import WORD_BYTES, Instruction
+from warpglass.program.kernel import Kernel
+from warpglass.rewrite.assembling import pass_on_warnings
+from warpglass.rewrite.editable.builder import build
+from warpglass.rewrite.editable.document import read_document
+from warpglass.rewrite.editable.writer import editable
+from warpglass.rewrite.source import Code, Source, split_lines, without_comments
+
+Lines = str | Instruction | Iterable[str | Instruction]
+Where = TypeVar("Where", bound=int | Instruction)
+
+
+class _Edits(Source):
+    """Numbers the caller's lines after the kernel's, so that a message can name the argument it is about."""
+
+    def __init__(self, name: str, first_free: int) -> None:
+        super().__init__(name)
+        self.addresses: dict[int, int | None] = {}
+        self._starts, self._names = [first_free], list[str]()
+
+    def take(self, name: str, count: int) -> int:
+        self._names.append(name)
+        self._starts.append(self._starts[-1] + count)
+        return self._starts[-2]
+
+    def place(self, number: int, column: int) -> str:
+        if index := bisect_right(self._starts, number):
+            return f"{self.name}, {self._names[index - 1]}:{number - self._starts[index - 1] + 1}:{column}"
+        address = self.addresses.get(number)
+        return self.name if address is None else f"{self.name} at {address:#06x}"
+
+
+class _Editor:
+    def __init__(self, kernel: Kernel, source: _Edits, old: Code) -> None:
+        self.kernel, self.source, self.old = kernel, source, old
+        self.code = Code(labels=dict(old.labels))
+
+    def index(self, where: object) -> int:
+        address = where.address if isinstance(where, Instruction) else where
+        if not isinstance(address, int) or address not in range(
+            0, len(self.old.lines) * WORD_BYTES, WORD_BYTES
+        ):
+            what = hex(where) if isinstance(where, int) else repr(where)
+            raise Error(f"{self.source.name}: {what} is not the address of one of its instructions")
+        if isinstance(where, Instruction) and where != self.kernel.instructions[address // WORD_BYTES]:
+            raise Error(f"{self.source.name}: {where!r} is not one of its instructions; give its text")
+        return address // WORD_BYTES
+
+    def by_index(self, edits: Mapping[Where, Lines] | None) -> dict[int, Lines]:
+        found = {self.index(where): lines for where, lines in (edits or {}).items()}
+        if len(found) < len(edits or ()):
+            raise Error(f"{self.source.name}: one instruction is named twice, as itself and by its address")
+        return found
+
+    def add(self, name: str, lines: Lines) -> None:
+        for item in [lines] if isinstance(lines, str | Instruction) else lines:
+            if isinstance(item, Instruction):
+                self.code.lines.append(self.old.lines[self.index(item)])
+                continue
+            rows = split_lines(item)
+            for number, row in enumerate(map(without_comments, rows), self.source.take(name, len(rows))):
+                self.code.add(self.source, number, row, self.code.add_labels(self.source, number, row))
+
+
+def edit(
+    kernel: Kernel,
+    *,
+    replace: Mapping[Where, Lines] | None = None,
+    before: Mapping[Where, Lines] | None = None,
+    after: Mapping[Where, Lines] | None = None,
+) -> bytes:
+    """The kernel's cubin with these edits. Each maps an instruction, or its address, to lines.
+
+    Lines are text, instructions of this kernel, or a list of both. Replacing with none deletes. A branch to
+    an instruction reaches what is put `before` it, and not what is put `after` the one in front.
+    """
+    cubin, function = kernel._cubin, kernel._function
+    if cubin is None or function is None:
+        raise Error(f"{kernel.source}: holds only code, and an edit needs a cubin")
+    try:
+        written = editable(cubin, {kernel._position}, alone=True)
+    except Error as error:
+        raise kernel._image.blame(error) from error
+    rows = written.text.split("\n")
+    source = _Edits(kernel.demangled_name.partition("(")[0], len(rows) + 1)
+    document = read_document(source, rows)
+    text = document.sections[function.section.number].function
+    if text is None:
+        raise Error(f"{source.name}: holds no instructions")
+    source.addresses = {line.number: line.origin for line in text.code.lines}
+    editor = _Editor(kernel, source, text.code)
+    replacing, leading, trailing = map(editor.by_index, (replace, before, after))
+    labels: dict[tuple[int, bool], list[str]] = {}
+    for name, index in text.code.labels.items():
+        labels.setdefault((index, name in written.return_labels), []).append(name)
+
+    def place(index: int, returning: bool) -> None:
+        editor.code.labels.update(dict.fromkeys(labels.get((index, returning), ()), len(editor.code.lines)))
+
+    for index, line in enumerate(text.code.lines):
+        key = f"[{index * WORD_BYTES:#x}]"
+        place(index, False)
+        editor.add(f"before{key}", leading.get(index, ()))
+        if index in replacing:
+            editor.add(f"replace{key}", replacing[index])
+        else:
+            editor.code.lines.append(line)
+        place(index + 1, True)
+        editor.add(f"after{key}", trailing.get(index, ()))
+    text.code = editor.code
+    data = build(document)
+    pass_on_warnings(source)
+    return data
