@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+from itertools import zip_longest
 from pathlib import Path
 
 from warpglass.solver.vendor import find_tool
@@ -43,9 +44,8 @@ def listing(cubin):
         done = subprocess.run(
             [find_tool("nvdisasm"), path], capture_output=True, encoding="latin-1", check=True
         )
-    assert not done.stderr, done.stderr
     pieces = _SECTION.split(done.stdout)
-    return dict(zip(pieces[1::2], pieces[2::2], strict=True))
+    return {"warnings": done.stderr, **dict(zip(pieces[1::2], pieces[2::2], strict=True))}
 
 
 class _Code:
@@ -116,17 +116,19 @@ def _bank_words(text):
 def differences(original, edited):
     """A number that should have moved and did not is found here only in attributes; see padded_builds.py."""
     before, after = listing(original), listing(edited)
-    faults = []
-    for section in (name for name in before if name.startswith(".text.")):
-        name, code, later = section[6:], _Code(before[section]), _Code(after[section])
+    faults = [after["warnings"]] if after["warnings"] != before["warnings"] else []
+    codes = {n[6:]: (_Code(before[n]), _Code(after[n])) for n in before if n.startswith(".text.")}
+    for name, (code, later) in codes.items():
         faults += _code_differences(name, code, later)
         info, bank = f".nv.info.{name}", f".nv.constant2.{name}"
         old, new = _attribute_words(before[info], code), _attribute_words(after[info], later)
         if old != new:
-            faults.append(
-                f"{name}: {next(((a, b) for a, b in zip(old, new, strict=False) if a != b), 'lost')}"
-            )
-        pairs = zip(_bank_words(before.get(bank, "")), _bank_words(after.get(bank, "")), strict=True)
-        if not all(_same_number(one, other, code, later) for one, other in pairs):
-            faults.append(f"{name}: a table leads elsewhere")
+            pairs = zip_longest(old, new)
+            faults.append(f"{name}: {next(pair for pair in pairs if pair[0] != pair[1])}")
+        # In linked code a kernel's bank holds the tables of the functions that it calls, too.
+        for one, other in zip(
+            _bank_words(before.get(bank, "")), _bank_words(after.get(bank, "")), strict=True
+        ):
+            if not any(_same_number(one, other, *pair) for pair in codes.values()):
+                faults.append(f"{name}: a table leads elsewhere")
     return faults

@@ -43,12 +43,15 @@ def _start_bare_lines(code: Code, bare: Set[int]) -> None:
             controls[index] = fields.with_stall(_UNHINDERED, cycles)
 
 
-def _warn_of_unknown_neighbours(code: Code, original: Sequence[int]) -> None:
+def _warn_of_unknown_neighbours(code: Code, original: Sequence[int], seams: Set[int]) -> None:
     for index in code.special:
         problem = code.footprint(index)[0].problem
         if problem and not code.bare[index]:
-            nearby = code.disturbed[max(0, index - LONGEST_DISTANCE) : index + LONGEST_DISTANCE]
-            if any(nearby) or code.controls[index] != original[index]:
+            nearby = range(max(0, index - LONGEST_DISTANCE), min(index + LONGEST_DISTANCE, code.outside))
+            # A NOP that only comes between two lines can harm neither.
+            edits = (at for at in nearby if code.disturbed[at])
+            harmful = any(at in seams or code.instructions[at].opcode != "NOP" for at in edits)
+            if harmful or (code.controls[index] ^ original[index]) & ~fields.REUSE:
                 code.warn(index, f"{problem}, so the edit may not be safe beside it")
 
 
@@ -76,7 +79,7 @@ def make_safe(
     stalls.await_increments(code, counts, original)
     stalls.space(code)
     reuse.review(code)
-    _warn_of_unknown_neighbours(code, original)
+    _warn_of_unknown_neighbours(code, original, seams)
     words = [
         word ^ (old ^ new) << fields.SHIFT
         for word, old, new in zip(words, original, code.controls, strict=True)

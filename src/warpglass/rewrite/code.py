@@ -281,7 +281,7 @@ class Assembly:
         if bare or seams:
             from warpglass.hazards.safe import make_safe
 
-            self.words, warnings = make_safe(self.instructions, self.arch, bare, seams - bare, jumps)
+            self.words, warnings = make_safe(self.instructions, self.arch, bare, seams, jumps)
             for index, message in warnings:
                 self.source.warn(self.lines[index].number, message)
             before, self.instructions = (
