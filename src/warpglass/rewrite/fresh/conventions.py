@@ -6,6 +6,7 @@ Attributes are `id=value` in hex, in ptxas's order; an id alone is a flag.
 from typing import NamedTuple
 
 TOOLKIT_VERSION = 135
+RENAMED = {101: 110}
 
 
 class Conventions(NamedTuple):
@@ -45,7 +46,7 @@ def _late(attributes: str, compat: str, reserved_offset: int = 0x40) -> Conventi
 # ptxas starts every sm_87 kernel so, and flags it in attribute 0x36. It sets up the convergence barriers.
 _ORIN_PROLOGUE = (
     "[...... 13y] ISETP.NE.U32.AND P0, PT, RZ, UR2, PT",
-    "[...... 5] @P0 BRA `(.start + 0x140)",
+    "[...... 5] @P0 BRA 0x140",
     "[...... 4] BMOV.32 B0, 0xffffffff",
     *(f"[...... 4] BMOV.32.CLEAR B{number + 1}, B{number}" for number in range(15)),
     "[...... 4] BMOV.32 B15, 0x0",
@@ -68,6 +69,8 @@ CONVENTIONS = {
     110: _late("41 5f=101 4a 36=8", "9 c 2=1 d=101 3 b e=440")._replace(
         reserved_variable=("__nv_reservedSMEM_gb10b_war_var", 128)
     ),
-    120: _late("5f=101 4a 36=0", "9 c 2=1 d=101 7=101 3 b=50 e=440"),
+    120: _late("5f=101 4a 36=0", "9 c 2=1 d=101 7=101 3 b=50 e=440")._replace(
+        specific_compat="9 c 2=1 d=101 7=101 3 b=10 e=440"
+    ),
     121: _late("5f=101 4a 36=0", "9 c 2=1 d=101 3 b e=440"),
 }

@@ -209,7 +209,7 @@ class _Writer:
             ".nv.info": section(
                 SHT_CUDA_INFO, records.file_attributes(self.kernels, entries), 4, link=_SYMBOLS
             ),
-            _COMPAT: section(_SHT_COMPAT, records.compat_attributes(arch), 4),
+            _COMPAT: section(_SHT_COMPAT, records.compat_attributes(self.kernels, arch), 4),
             _CALL_GRAPH: section(_SHT_CALL_GRAPH, records.CALL_GRAPH, 4, link=_SYMBOLS, entry=8),
             _ACTIONS: section(_SHT_ACTIONS, records.RELOCATION_ACTIONS, 8, entry=8),
             _RESERVED: self._shared(reserved_bytes, 16 if variable else 1),

@@ -64,55 +64,46 @@ def _spelt_numbers(kernel: KernelText) -> set[Register]:
     return taken
 
 
-def _prologue(source: Source, kernel: KernelText, arch: Arch) -> list[Line]:
-    """None for a text that brings its own, as a copy of a listing does."""
+def _prologue(source: Source, kernel: KernelText, arch: Arch) -> list[int]:
+    """Nothing for a text that brings its own, as a copy of a listing does."""
     code = Code()
     for text in CONVENTIONS[arch.sm].prologue:
         code.add(source, kernel.number, text)
-    if code.lines and squeeze(code.lines[0].text) == squeeze(kernel.code.lines[0].text):
+    if not code.lines or squeeze(code.lines[0].text) == squeeze(kernel.code.lines[0].text):
         return []
-    return [line._replace(column=0) for line in code.lines]
+    places = Places({}, Move([None] * len(code.lines), 0, {}))
+    return Assembly(source, arch, code.lines, places, loose=True).words
 
 
-def _assemble(
-    source: Source, kernel: KernelText, arch: Arch, memory: Memory, taken: set[Register]
-) -> Assembly:
-    names = Names(source, kernel, arch, memory.addresses | allocate(source, kernel, taken))
-    prologue, lines = _prologue(source, kernel, arch), names.lines
-    first = min((line.origin for line in lines if line.origin is not None), default=None)
-    origins: list[int | None] = [*range(0, len(lines) * WORD_BYTES, WORD_BYTES)]
-    if first is not None:
-        origins = adopt_origins(lines, first, None)
-    move = Move([None] * len(prologue) + origins, len(lines) * WORD_BYTES, {})
-    labels = {name: index + len(prologue) for name, index in kernel.code.labels.items()}
-    return Assembly(names, arch, prologue + lines, Places(labels, move), loose=False)
+def _places(code: Code, base: int) -> Places:
+    """A numeric target counts from the first line, or by the addresses in comments if there are any."""
+    size = len(code.lines) * WORD_BYTES
+    first = min((line.origin for line in code.lines if line.origin is not None), default=None)
+    origins = range(0, size, WORD_BYTES) if first is None else adopt_origins(code.lines, first, None)
+    return Places(code.labels, Move(origins, size, {}), base)
 
 
-def _uses(assembly: Assembly) -> Iterator[tuple[Line, roles.Use, Swap | None]]:
-    """Each register operand, with its name if it has one."""
-    names = assembly.source
-    assert isinstance(names, Names)
+def _uses(assembly: Assembly, names: Names) -> Iterator[tuple[Line, roles.Use, Swap | None]]:
+    """Each register in the text, with its name if it has one."""
     for line, instruction in zip(assembly.lines, assembly.instructions, strict=True):
         uses = roles.uses(instruction, assembly.arch)
         if uses is None:
             raise names.blame(line, f"the registers that this {instruction.opcode} touches are not known")
         named = [swap for swap in names.swaps(line) if swap.register]
         for use in uses:
-            if use.operand is None and use.file != "P" and use.file != "UP":
+            if use.operand is None and use.file not in ("P", "UP"):
                 continue
             is_set = use.operand is not None and instruction.operands[use.operand] in ("PR", "UPR")
             swap = None if is_set else next((s for s in named if s.register == (use.file, use.number)), None)
             if swap:
                 named.remove(swap)
-            if line.column:
-                yield line, use, swap
+            yield line, use, swap
 
 
-def _check_widths(assembly: Assembly, kernel: KernelText) -> set[Register]:
+def _check_widths(assembly: Assembly, names: Names, kernel: KernelText) -> set[Register]:
     """No operand may reach past its name. Returns all that the numbered ones cover."""
-    names, covered = assembly.source, set()
-    assert isinstance(names, Names)
-    for line, use, swap in _uses(assembly):
+    covered = set()
+    for line, use, swap in _uses(assembly, names):
         if swap is None:
             covered |= {(use.file, use.number + k) for k in range(use.width)}
             if use.file == "R" and use.number + use.width > USABLE_REGISTERS:
@@ -137,21 +128,24 @@ def _check_flow(assembly: Assembly) -> None:
     for index, relocated in assembly.relocated.items():
         at = max(lines[index].text.rfind(relocated.operand.symbol), 0)
         raise source.blame(lines[index], assembly.no_label(relocated.operand.symbol), at)
-    size = len(lines) * WORD_BYTES
-    for address, target in targets(words_to_bytes(assembly.words), assembly.arch).items():
-        if target not in range(0, size, WORD_BYTES):
-            where = "past the last instruction; put an EXIT there" if target == size else "at no instruction"
-            raise source.blame(lines[address // WORD_BYTES], f"its target, {target:#x}, is {where}")
+    base, end = assembly.places.base, instructions[-1].address + WORD_BYTES
+    for address, target in targets(words_to_bytes(assembly.words), assembly.arch, base).items():
+        if target not in range(base, end, WORD_BYTES):
+            where = "past the last instruction; put an EXIT there" if target == end else "at no instruction"
+            raise source.blame(lines[(address - base) // WORD_BYTES], f"its target is {where}")
     leaving = transfer(instructions[-1])
-    if (leaving is None or leaving.conditional) and reachable(build_blocks(instructions), [0])[
-        -1
-    ].stop == size:
+    goes_on = leaving.conditional if leaving else not str(instructions[-1]).startswith("BPT.TRAP")
+    if goes_on and reachable(build_blocks(instructions), [base])[-1].stop == end:
         raise source.blame(lines[-1], "the code can run off its end here; add EXIT after it")
 
 
-def _padded(assembly: Assembly) -> bytes:
+def _padded(prologue: list[int], assembly: Assembly) -> bytes:
     """ptxas ends code with a branch to itself and NOPs. A text that has them keeps its own."""
-    words, instructions, encode = list(assembly.words), assembly.instructions, encoder(assembly.arch).encode
+    words, instructions, encode = (
+        prologue + assembly.words,
+        assembly.instructions,
+        encoder(assembly.arch).encode,
+    )
 
     def add(text: str) -> None:
         word = encode(text, len(words) * WORD_BYTES)
@@ -171,17 +165,21 @@ def _padded(assembly: Assembly) -> bytes:
 
 def build(source: Source, kernel: KernelText, arch: Arch) -> Built:
     _check_text(source, kernel)
-    memory, taken = lay_out(source, kernel, arch), _spelt_numbers(kernel)
-    assembly = _assemble(source, kernel, arch, memory, taken)
+    memory, prologue = lay_out(source, kernel, arch), _prologue(source, kernel, arch)
+    places, taken = _places(kernel.code, len(prologue) * WORD_BYTES), _spelt_numbers(kernel)
+
+    def assemble(numbers: dict[str, int]) -> tuple[Assembly, Names]:
+        names = Names(source, kernel, arch, memory.addresses | numbers)
+        return Assembly(names, arch, names.lines, places, loose=False), names
+
+    numbers = allocate(source, kernel, taken)
+    assembly, names = assemble(numbers)
     refuse_unsupported(assembly, memory)
     # Only now is it known how wide the numbered operands are.
-    covered = taken | _check_widths(assembly, kernel)
-    if allocate(source, kernel, covered) != allocate(source, kernel, taken):
-        assembly = _assemble(source, kernel, arch, memory, covered)
+    if (clear := allocate(source, kernel, taken | _check_widths(assembly, names, kernel))) != numbers:
+        assembly, names = assemble(clear)
     registers = max(assembly.check_registers(), _LEAST_REGISTERS) + SPARE_REGISTERS
     _check_flow(assembly)
-    move = assembly.places.move
-    seams = move.seams(min(move.copies))
-    assembly.make_safe({}, seams)
-    source.warnings += assembly.source.warnings
-    return Built(kernel.name, _padded(assembly), registers, memory, needs_of(assembly))
+    assembly.make_safe({}, places.move.seams(min(places.move.copies)))
+    source.warnings += names.warnings
+    return Built(kernel.name, _padded(prologue, assembly), registers, memory, needs_of(assembly))

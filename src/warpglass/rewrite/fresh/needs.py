@@ -22,15 +22,21 @@ _REFUSED = {
     "needs records of the tensor memory": "LDTM STTM UTCATOMSWS UTCBAR UTCCP UTCHMMA UTCIMMA UTCOMMA UTCQMMA "
     "UTCSHIFT UVIRTCOUNT",
     "needs records of how the launch may change": "USETMAXREG USETSHMSZ UGETNEXTWORKID SETCTAID",
+    "needs attributes of the grid": "LDGMC",
     "needs a graphics shader's header": "AL2P ALD AST CSMTEST IPA ISBERD ISBEWR KILL LDTRAM OUT PIXLD",
 }
 REFUSED = {opcode: reason for reason, opcodes in _REFUSED.items() for opcode in opcodes.split()}
 
 _SHARED = frozenset({"LDS", "STS", "ATOMS", "LDSM", "STSM", "LDGSTS"})
 _COOPERATIVE = frozenset({"SHFL", "VOTE", "MATCH", "REDUX", "CREDUX"})
-_DIVERGENT = frozenset({"BSSY", "BPT", "YIELD"})
 _WARP_GROUP = frozenset({"HGMMA", "IGMMA", "QGMMA", "BGMMA", "WARPGROUP", "WARPGROUPSET"})
 _SPARSE_MASK_FROM_SM = 90
+# The classes above 1 of `.nv.compat`, with the SMs and the mnemonics that were seen to raise them.
+_ISA_CLASSES = (
+    (4, range(90, 100), re.compile(r"[HIQB]GMMA|IMMA\.8816")),
+    (2, range(90, 200), re.compile(r"TEX|TLD|TXD|TXQ|TMML|SU|[QO]MMA|F2FP.*E[45]M[23]|CREDUX.*F32")),
+    (2, range(120, 200), re.compile(r"IMNMX.*64|UF(?!LO)|UI2F")),
+)
 _CONSTANT = re.compile(r"\bc\[(0x[0-9a-f]+)\] ?\[(0x[0-9a-f]+\])?")
 _MOST_OFFSETS = 0xFFFF // 4  # What one attribute holds.
 
@@ -45,6 +51,7 @@ class Needs(NamedTuple):
     diverges: bool
     reads_block_z: bool
     launches_dependents: bool
+    isa_class: int
 
 
 def _fault(instruction: Instruction, arch: Arch, memory: Memory) -> str | None:
@@ -74,6 +81,12 @@ def refuse_unsupported(assembly: Assembly, memory: Memory) -> None:
             raise assembly.source.blame(line, fault, max(line.text.lower().find(where), 0))
 
 
+def _isa_class(instructions: Sequence[Instruction], arch: Arch) -> int:
+    mnemonics = {".".join((i.opcode, *i.modifiers)) for i in instructions}
+    found = (n for n, sms, pattern in _ISA_CLASSES if arch.sm in sms and any(map(pattern.match, mnemonics)))
+    return max(found, default=1)
+
+
 def needs_of(assembly: Assembly) -> Needs:
     by_opcode: dict[str, list[Instruction]] = {}
     for instruction in assembly.instructions:
@@ -92,7 +105,8 @@ def needs_of(assembly: Assembly) -> Needs:
         exits=addresses(["EXIT"]),
         cooperative=addresses(sorted(_COOPERATIVE)),
         warp_wide=addresses(["VOTEU"]),
-        diverges=not _DIVERGENT.isdisjoint(by_opcode),
+        diverges="BSSY" in by_opcode,
         reads_block_z=any("SR_CTAID.Z" in str(instruction) for instruction in assembly.instructions),
         launches_dependents="PREEXIT" in by_opcode,
+        isa_class=_isa_class(assembly.instructions, assembly.arch),
     )

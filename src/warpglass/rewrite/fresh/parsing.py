@@ -8,6 +8,8 @@ from typing import NamedTuple
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
 from warpglass.isa.decoding import check_arch
+from warpglass.rewrite.editable.syntax import VERSION
+from warpglass.rewrite.fresh.conventions import RENAMED
 from warpglass.rewrite.source import Code, Source, without_comments
 
 MOST_KERNELS = 4096
@@ -77,6 +79,13 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return f"; nearest: {spellings[found[0]]}" if found else ""
 
 
+def _writable(name: Arch | str) -> Arch:
+    arch = check_arch(name)
+    if arch.sm in RENAMED:
+        raise Error(f"{arch} is CUDA 12's name for an arch; nearest: {arch._replace(sm=RENAMED[arch.sm])}")
+    return arch
+
+
 class _Parser:
     def __init__(self, source: Source, arch: Arch | None) -> None:
         self.source, self.arch = source, arch
@@ -109,8 +118,10 @@ class _Parser:
         if at == len(self._line):
             raise self._error(at, f"{name} needs more than this, as in {_FORMS[name]}")
         if name == ".warpglass":
-            if self._line[at:] != "1":
-                raise self._error(at, f"this release reads version 1 of the text, not {self._line[at:][:40]}")
+            if self._line[at:] != str(VERSION):
+                raise self._error(
+                    at, f"this release reads version {VERSION} of the text, not {self._line[at:][:40]}"
+                )
         elif name == ".arch":
             self._arch(at)
         elif name == ".kernel":
@@ -120,7 +131,7 @@ class _Parser:
 
     def _arch(self, at: int) -> None:
         try:
-            arch = check_arch(self._line[at:][:40])
+            arch = _writable(self._line[at:][:40])
         except Error as error:
             raise self._error(at, str(error)) from error
         if self.arch not in (None, arch):
@@ -197,7 +208,7 @@ def parse(source: Source, lines: list[str], arch: Arch | None) -> tuple[Arch, li
     """Whatever stands above the version line is prose, unless a kernel starts there."""
     bare = [without_comments(line) for line in lines]
     first = next((index for index, line in enumerate(bare) if _VERSION_LINE.match(line)), 0)
-    parser = _Parser(source, arch and check_arch(arch))
+    parser = _Parser(source, arch and _writable(arch))
     for number, line in enumerate(bare[:first], 1):
         if len(words := line.lower().split()) == 2 and words[0] in (".kernel", ".arch"):
             raise source.error(first + 1, 1, f".warpglass must come before the {words[0]} on line {number}")

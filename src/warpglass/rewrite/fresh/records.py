@@ -15,6 +15,7 @@ from warpglass.rewrite.registers import MOST_REGISTERS
 _CTAIDZ_USED, _CBANK_PARAM_SIZE, _MAXREG_COUNT, _EXIT_OFFSETS, _CRS_STACK_SIZE = 0x04, 0x19, 0x1B, 0x1C, 0x1E
 _COOP_GROUP_OFFSETS, _COOP_GROUP_MASKS, _WARP_WIDE_OFFSETS = 0x28, 0x29, 0x31
 _API_VERSION, _LANGUAGE, _PREEXIT_USED = 0x37, 0x66, 0x6D
+_COMPAT_ISA_CLASS = 0x02
 _PTX = 3  # The language that ptxas gives. None is known for SASS.
 _WHOLE_WARP = 0xFFFFFFFF
 _IN_CONSTANT_BANK = 0x1F000
@@ -80,7 +81,7 @@ def kernel_attributes(kernel: Built, arch: Arch, bank_symbol: int) -> bytes:
 
 
 def file_attributes(kernels: Sequence[Built], symbols: Sequence[int]) -> bytes:
-    records = []
+    records: list[bytes] = []
     for kernel, symbol in reversed(list(zip(kernels, symbols, strict=True))):
         records += (
             _record(ids.REGCOUNT, _WORDS, symbol, kernel.registers),
@@ -89,12 +90,14 @@ def file_attributes(kernels: Sequence[Built], symbols: Sequence[int]) -> bytes:
     return b"".join(records + [_record(ids.MIN_STACK_SIZE, _WORDS, symbol, 0) for symbol in symbols])
 
 
-def compat_attributes(arch: Arch) -> bytes:
+def compat_attributes(kernels: Sequence[Built], arch: Arch) -> bytes:
     conventions, specific = CONVENTIONS[arch.sm], arch.suffix == "a"
     values = (specific and pairs(conventions.specific_compat)) or conventions.compat
+    isa_class = max(kernel.needs.isa_class for kernel in kernels)
+    values = values | {ids.COMPAT_ACCELERATOR_TARGET: int(specific), _COMPAT_ISA_CLASS: isa_class}
     return b"".join(
         _record(number, _COMPAT_FORMS[number], value, *[0] * (_COMPAT_FORMS[number] == _WORDS))
-        for number, value in (values | {ids.COMPAT_ACCELERATOR_TARGET: int(specific)}).items()
+        for number, value in values.items()
     )
 
 
