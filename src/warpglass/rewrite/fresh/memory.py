@@ -41,10 +41,6 @@ def _alignment(declared: Declaration) -> int:
     return max(declared.alignment or 1, least)
 
 
-def _size(declared: Declaration) -> int:
-    return declared.element_bytes * (declared.length or 0)
-
-
 def _pack(source: Source, declarations: list[Declaration]) -> tuple[list[int], int]:
     """Each one's offset, and the end of the last."""
     offsets, end = [], 0
@@ -54,7 +50,7 @@ def _pack(source: Source, declarations: list[Declaration]) -> tuple[list[int], i
             cause = f"{declared.name} cannot be aligned so far; nearest: align {_MOST_ALIGNMENT[space]}"
             raise source.error(declared.number, declared.column, cause)
         offsets.append(end + -end % alignment)
-        end = offsets[-1] + _size(declared)
+        end = offsets[-1] + declared.size_bytes
         if end > _MOST_BYTES[space]:
             cause = f"{declared.name} takes {space} to {end:,} bytes, and the limit is {_MOST_BYTES[space]:,}"
             hint = f"; {declared.name}[] takes its size from the launch" if space == SHARED else ""
@@ -67,7 +63,7 @@ def lay_out(source: Source, kernel: KernelText, arch: Arch) -> Memory:
     assert launch
     declared = [d for d in kernel.declarations.values() if d.space == PARAM]
     offsets, parameter_bytes = _pack(source, declared)
-    parameters = [Parameter(n, offsets[n], _size(d)) for n, d in enumerate(declared)]
+    parameters = [Parameter(n, offsets[n], d.size_bytes) for n, d in enumerate(declared)]
     addresses = {d.name.lower(): launch.parameter_base + offsets[n] for n, d in enumerate(declared)}
 
     arrays = [d for d in kernel.declarations.values() if d.space == SHARED]

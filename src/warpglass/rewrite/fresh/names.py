@@ -7,9 +7,17 @@ from typing import NamedTuple
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
 from warpglass.gpus.launch import launch_layout
-from warpglass.rewrite.fresh.allocation import Register
-from warpglass.rewrite.fresh.parsing import FILES, NUMBER, NVIDIA_WORD, SHARED, WORD, KernelText, nearest
-from warpglass.rewrite.source import Line, Source
+from warpglass.rewrite.fresh.parsing import (
+    FILES,
+    NUMBER,
+    NVIDIA_WORD,
+    PARAM,
+    SHARED,
+    WORD,
+    KernelText,
+    nearest,
+)
+from warpglass.rewrite.source import NAME, Line, Source
 
 LAUNCH_CONSTANTS = (
     *(f"{size}.{axis}" for size in ("blockDim", "gridDim") for axis in "xyz"),
@@ -17,6 +25,8 @@ LAUNCH_CONSTANTS = (
     "globalDescriptor",
 )
 _LAUNCH_NAMES = {name.lower(): name for name in LAUNCH_CONSTANTS}
+
+_SPECIAL_REGISTERS = {"threadidx": "SR_TID", "tid": "SR_TID", "blockidx": "SR_CTAID", "ctaid": "SR_CTAID"}
 
 _HEAD = re.compile(
     rf"(?:@\s*+!?\s*+{WORD}(?:\s*+\[[^\[\]]*+\])?\s*+)?(?P<mnemonic>[\w?]*+(?:\s*+\.\s*+[\w?]++)*+)"
@@ -26,31 +36,40 @@ _NAME = rf"(?P<name>(?:block|grid)dim\.[xyz]\b|{WORD})(?:\s*+\[\s*+(?P<index>[^\
 _TOKEN = re.compile(
     # What stays: an address by label, a modifier, a number, and the word before two brackets.
     rf"`\s*+\(.*\)|\.\s*+\w++|[0-9]\w*+|(?P<bank>\bc\s*+\[\s*+(?:0x)?0+\s*+\]\s*+)(?=\[)"
-    rf"|{WORD}(?=\s*+{_BRACKETS}\s*+\[)|{_NAME}|(?P<address>\[)",
+    rf"|{WORD}(?=\s*+{_BRACKETS}\s*+\[)|{_NAME}|(?P<address>\[)|\w++",
     re.IGNORECASE,
 )
 _TERM = re.compile(
     rf"\s*+(?P<sign>\+\s*+-|[-+]?)\s*+(?:(?P<number>{NUMBER})|{_NAME}(?P<suffix>(?:\.\w++)*+))\s*+",
     re.IGNORECASE,
 )
+_LABEL = re.compile(NAME)
+_OFFSET = re.compile(rf"\s*+(?:[-+]\s*+{NUMBER}|\.(?:(?P<high>hi)|lo)\b)", re.IGNORECASE)
 _INDEX = re.compile(NUMBER)
 _DESCRIPTOR = re.compile(rf"\bdesc\s*+=\s*+({WORD})", re.IGNORECASE)
 _IDENTIFIER = re.compile(rf"(?<![\w.]){WORD}(?:\.[xyz]\b)?", re.IGNORECASE)
 
 
+class Value(NamedTuple):
+    """A register file and a number, or PARAM or SHARED and an address. Launch constants count as PARAM."""
+
+    space: str
+    number: int
+
+
 class Swap(NamedTuple):
-    """`text` takes the place of `start:stop` in the user's line. `register` is set if it is one."""
+    """`text` takes the place of `start:stop` in the user's line. `value` is set for a name outside a sum."""
 
     start: int
     stop: int
     text: str
     name: str = ""
-    register: Register | None = None
+    value: Value | None = None
 
 
-class _Value(NamedTuple):
-    space: str
-    number: int
+def _swap(start: int, stop: int, name: str, value: Value) -> Swap:
+    spellings = {SHARED: hex(value.number), PARAM: f"c[0x0][{value.number:#x}]"}
+    return Swap(start, stop, spellings.get(value.space, f"{value.space}{value.number}"), name.lower(), value)
 
 
 def _swapped(text: str, swaps: list[Swap]) -> str:
@@ -98,81 +117,80 @@ class Names(Source):
             raise self.error(line.number, max(line.column - len(match.string) - 2 + match.start(1), 1), cause)
         return f"desc=UR{self.numbers[match[1].lower()]}"
 
-    def _value(self, line: Line, match: re.Match[str]) -> _Value | None:
-        """Of a name with its index. Launch constants lie in the same space as parameters."""
-        name, index = match["name"], match["index"]
+    def _value(self, line: Line, match: re.Match[str]) -> Value | None:
+        """Of a name with its index."""
+        name, index, at = match["name"], match["index"], match.start("name")
         declared = self._kernel.declarations.get(name.lower())
         if declared is None and name.lower() not in _LAUNCH_NAMES:
             return None
         if index is not None and not (declared and declared.is_array):
-            upper = (
-                ""
-                if declared and declared.space in (*FILES, SHARED)
-                else f"; c[0x0][{name}+4] is its next word"
-            )
-            raise self._source.blame(line, f"{name} is not an array{upper}", match.start("name"))
+            wide = declared is not None and declared.space == PARAM and declared.element_bytes == 8
+            hint = f"; its upper half is c[0x0][{name}+4]" if wide else ""
+            raise self._source.blame(line, f"{name} is not an array{hint}", at)
         if declared is None:
             if name.lower() not in self._constants:
-                raise self._source.blame(
-                    line, f"{self._arch} has no {name}, and needs none", match.start("name")
-                )
-            return _Value(".param", self._constants[name.lower()])
+                raise self._source.blame(line, f"{self._arch} has no {name}, and needs none", at)
+            return Value(PARAM, self._constants[name.lower()])
         if index is not None and not _INDEX.fullmatch(index):
             raise self._source.blame(line, f"an index is a number, as in {name}[0]", match.start("index"))
         element = int(index or "0", 0)
         if declared.length is not None and element >= declared.length:
             cause = f"{name} has {declared.length} elements; nearest: {name}[{declared.length - 1}]"
             raise self._source.blame(line, cause, match.start("index"))
-        return _Value(declared.space, self.numbers[name.lower()] + element * declared.element_bytes)
+        return Value(declared.space, self.numbers[name.lower()] + element * declared.element_bytes)
 
     def _find(self, line: Line, at: int, stop: int) -> Iterator[Swap]:
         in_bank = False
         while token := _TOKEN.search(line.text, at, stop):
             at = token.end()
+            label = token["name"] and _LABEL.match(line.text, token.start())
             if token["address"] and (folded := self._address(line, at, in_bank)):
                 yield from folded
                 at = folded[-1].stop
+            elif label and label[0].lower() in self._kernel.code.labels:
+                at = label.end()
             elif token["name"] and (value := self._value(line, token)):
-                yield self._swap(token.start(), at, token["name"], value)
+                self._refuse_offset(line, token, value)
+                yield _swap(token.start(), at, token["name"], value)
             elif token["name"]:
                 at = token.end("name")
             in_bank = bool(token["bank"])
 
-    @staticmethod
-    def _swap(start: int, stop: int, name: str, value: _Value) -> Swap:
-        if value.space in FILES:
-            return Swap(start, stop, f"{value.space}{value.number}", name.lower(), value)
-        return Swap(start, stop, hex(value.number) if value.space == SHARED else f"c[0x0][{value.number:#x}]")
+    def _refuse_offset(self, line: Line, token: re.Match[str], value: Value) -> None:
+        if value.space not in FILES and (offset := _OFFSET.match(line.text, token.end())):
+            added = "+4" if offset["high"] else "" if "." in offset[0] else "".join(offset[0].split())
+            hint = f"nearest: c[0x0][{token[0]}{added}]"
+            if value.space == SHARED:
+                hint = f"{token['name']}[N] is the address of element N"
+            raise self._source.blame(line, f"a name takes an offset only in brackets; {hint}", token.start())
 
-    def _address(self, line: Line, at: int, in_bank: bool) -> list[Swap]:
+    def _address(self, line: Line, start: int, in_bank: bool) -> list[Swap]:
         """A sum in brackets that names memory becomes its registers and then one number."""
         swaps: list[Swap] = []
-        total, named, registers, start = 0, False, 0, at
+        total, named, joint, at = 0, False, "", start
         while (term := _TERM.match(line.text, at)) and (term["sign"] or at == start):
-            at, sign = term.end(), -1 if "-" in term["sign"] else 1
-            value = self._value(line, term) if term["name"] else None
-            if term["number"] or (value and value.space not in FILES and not term["suffix"]):
-                if value and (value.space == SHARED) == in_bank:
-                    cause = (
-                        "is in shared memory" if in_bank else "is in constant bank 0; load it into a register"
-                    )
-                    raise self._source.blame(line, f"{term['name']} {cause}", term.start("name"))
-                total += sign * (value.number if value else int(term["number"], 0))
-                named |= value is not None
-                swaps.append(Swap(term.start(), at, ""))
+            sign, name = -1 if "-" in term["sign"] else 1, term["name"]
+            value = self._value(line, term) if name else None
+            if value and value.space not in FILES and not term["suffix"]:
+                if (value.space == SHARED) == in_bank:
+                    where = "shared memory" if in_bank else "constant bank 0; load it into a register"
+                    raise self._source.blame(line, f"{name} is in {where}", term.start("name"))
+                total, named = total + sign * value.number, True
+                swaps.append(Swap(at, term.end(), ""))
+            elif not name:
+                total += sign * int(term["number"], 0)
+                swaps.append(Swap(at, term.end(), ""))
             elif sign < 0:
-                return []
+                break
             else:
-                swaps.append(Swap(term.start(), term.start("name"), "+" * bool(registers)))
-                swaps += (
-                    [self._swap(term.start("name"), term.start("suffix"), term["name"], value)]
-                    if value
-                    else []
-                )
-                registers += 1
-        if not named or line.text[at : at + 1] != "]":
-            return []
-        return [*swaps, Swap(at, at, f"+{total:#x}" if registers else hex(total))]
+                swaps.append(Swap(at, term.start("name"), joint))
+                if value:
+                    swaps.append(_swap(term.start("name"), term.start("suffix"), name, value))
+                joint = "+"
+            at = term.end()
+        if named and line.text[at : at + 1] != "]":
+            raise self._source.blame(line, "expected ]; an address adds registers, names and numbers", at)
+        return [*swaps, Swap(at, at, joint + hex(total))] if named else []
 
     def _undeclared(self, original: Line, offset: int) -> Error | None:
         head, word = _HEAD.match(original.text), _IDENTIFIER.match(original.text, offset)
@@ -184,7 +202,10 @@ class Names(Source):
         name, lower = word[0].partition(".")[0], {name.lower() for name in known}
         if {name.lower(), word[0].lower()} & lower or name.lower() in ("c", "cx", "desc", "gdesc"):
             return None
-        return self._source.blame(original, f"{name[:60]} is not declared{nearest(word[0], known)}", offset)
+        hint = nearest(word[0], known)
+        if special := _SPECIAL_REGISTERS.get(name.lower()):
+            hint = f"; S2R reads it from {special}{word[0][len(name) :].upper() or '.X'}"
+        return self._source.blame(original, f"{name[:60]} is not declared{hint}", offset)
 
     def blame(self, line: Line, cause: str, offset: int = 0) -> Error:
         original, swaps = self._originals.get(line[:2], (line, []))

@@ -14,7 +14,7 @@ from warpglass.rewrite.fresh.memory import Memory
 from warpglass.rewrite.registers import barriers_needed
 
 _REFUSED = {
-    "needs a stack, or symbols for its callees": "CALL RET RTT RPCMOV",
+    "needs a stack, or symbols for its callees": "CALL RET RPCMOV",
     "needs a table of its targets; use BRA": "BRX BRXU JMP JMX JMXU",
     "needs the size of local memory": "LDL STL CCTLL GETLMEMBASE SETLMEMBASE",
     "needs records of the mbarriers": "SYNCS SYNCSU USYNCS ARRIVES STAS REDAS UBLKCP UBLKRED UMEMSETS",

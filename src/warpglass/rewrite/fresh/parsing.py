@@ -8,6 +8,7 @@ from typing import NamedTuple
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
 from warpglass.isa.decoding import check_arch
+from warpglass.rewrite.editable.document import VERSION_LINE
 from warpglass.rewrite.editable.syntax import VERSION
 from warpglass.rewrite.fresh.conventions import RENAMED
 from warpglass.rewrite.source import Code, Source, without_comments
@@ -20,7 +21,7 @@ FILES = ("R", "P", "UR", "UP")
 PARAM, SHARED = ".param", ".shared"
 
 NUMBER = r"(?:0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,17})\b"
-WORD = r"[A-Za-z_][A-Za-z0-9_]*+"
+WORD = r"[A-Za-z_][A-Za-z0-9_]*+\b"
 NVIDIA_WORD = re.compile(
     r"u?r(?:[0-9]+|z)|u?p(?:[0-9]+|t|r)|sr(?:_\w*|z)|g?sb[0-9]+|b[0-9]+|inf|[qs]nan", re.I
 )
@@ -35,7 +36,6 @@ _FORMS = {
     ".reg": ".reg R NAME, PAIR[2], QUAD[4]",
 }
 _DIRECTIVE = re.compile(r"\s*+(\.[\w.$]++)(?!\s*:)\s*+")
-_VERSION_LINE = re.compile(r"\s*+\.warpglass(?:\s++[0-9.]++)?[\s;]*+$", re.IGNORECASE)
 _KERNEL_NAME = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*+")
 _FIRST_WORD = re.compile(r"([^\s,]*+)\s*+")
 _ITEM = re.compile(
@@ -57,6 +57,10 @@ class Declaration(NamedTuple):
     alignment: int | None
     number: int
     column: int
+
+    @property
+    def size_bytes(self) -> int:
+        return self.element_bytes * (self.length or 0)
 
 
 @dataclass
@@ -207,7 +211,7 @@ class _Parser:
 def parse(source: Source, lines: list[str], arch: Arch | None) -> tuple[Arch, list[KernelText]]:
     """Whatever stands above the version line is prose, unless a kernel starts there."""
     bare = [without_comments(line) for line in lines]
-    first = next((index for index, line in enumerate(bare) if _VERSION_LINE.match(line)), 0)
+    first = next((index for index, line in enumerate(bare) if VERSION_LINE.match(line)), 0)
     parser = _Parser(source, arch and _writable(arch))
     for number, line in enumerate(bare[:first], 1):
         if len(words := line.lower().split()) == 2 and words[0] in (".kernel", ".arch"):
