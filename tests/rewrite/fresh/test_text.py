@@ -163,6 +163,11 @@ def test_errors_in_the_header(lines, message):
     assert refusal(".arch sm_90\n.kernel k\n" + lines.replace(" | ", "\n") + "\nEXIT ;").startswith(message)
 
 
+def test_a_name_has_a_limit():
+    text = f".kernel k\n.reg R {'x' * 101}\nEXIT ;"
+    assert refusal(text, "sm_90") == "2:8: a name has at most 100 characters"
+
+
 def test_the_arch_comes_from_the_text_or_the_argument():
     text = ".kernel k\nEXIT ;"
     assert warpglass.asm(text, "sm_86") == warpglass.asm(".arch sm_86\n" + text, "86")

@@ -14,6 +14,7 @@ from warpglass.rewrite.fresh.conventions import RENAMED
 from warpglass.rewrite.source import Code, Source, without_comments
 
 MOST_KERNELS = 4096
+_LONGEST_NAME = 100
 TYPE_BYTES = {
     f"{kind}{8 * size}": size for kind in "usfb" for size in (1, 2, 4, 8) if (kind, size) != ("f", 1)
 }
@@ -190,6 +191,8 @@ class _Parser:
 
     def _declaration(self, kernel: KernelText, item: re.Match[str], space: str, size: int) -> Declaration:
         name, at = item["name"], item.start()
+        if len(name) > _LONGEST_NAME:
+            raise self._error(at, f"a name has at most {_LONGEST_NAME} characters")
         if NVIDIA_WORD.fullmatch(name):
             raise self._error(at, f"{name} is already an operand in NVIDIA's text; nearest: _{name}")
         if earlier := kernel.declarations.get(name.lower()):
