@@ -1,6 +1,7 @@
 """Encoding tables as text: one file an opcode, each form stored once beside the SMs that have it.
 
-docs/tables.md describes the format. Decoding loads the packed copy; encoding reads the files of the opcodes it meets.
+docs/tables.md describes the format. Decoding loads the packed copy; encoding reads the files of the
+opcodes it meets.
 """
 
 import itertools

@@ -39,7 +39,7 @@ def covering_words(form: Form, rng: random.Random) -> Iterator[int]:
 
 
 def changes(before: Sequence[Form], after: Sequence[Form]) -> tuple[list[Change], int]:
-    """One example for each key that prints differently, and how many more keys are only written differently."""
+    """An example for each key that prints differently, and how many more are only written differently."""
     old, new = Table(before), Table(after)
     found, rewritten = [], 0
     for key in sorted(old.by_key.keys() | new.by_key.keys()):

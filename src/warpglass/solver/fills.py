@@ -24,7 +24,8 @@ from warpglass.solver.family import CONTROL_START
 _CUBIN_BYTES_AN_ARCH = 12_000_000
 _WORDS_A_MNEMONIC = 5
 _HEADER = """\
-# Written by `python -m warpglass.solver.fills` from cuRAND, nvJPEG and cuBLAS. Released lines must not change.
+# Written by `python -m warpglass.solver.fills` from cuRAND, nvJPEG and cuBLAS. \
+Released lines must not change.
 # Opcode, key, and what ptxas puts in hidden bits, but for zeros outside register fields."""
 
 

@@ -1,4 +1,4 @@
-"""Learns the forms of one key: draft, test on fresh words, correct, and split where one form is not enough."""
+"""Learns the forms of one key: draft, test on fresh words, correct, and split where one form will not do."""
 
 import random
 from collections.abc import Sequence

@@ -120,7 +120,7 @@ def _fit(
 def infer_field(
     word: int, base: Reading, flips: Mapping[int, Reading], unclear: Collection[int]
 ) -> Field | None:
-    """The field that explains the most flips, or None where the number is a constant or comes from a table."""
+    """The field that explains the most flips, or None where the number is constant or from a table."""
     best, best_count = None, 0
     for kind, zero in _interpretations(base, flips):
         field = _fit(word, base, flips, unclear, kind, zero)

@@ -56,7 +56,7 @@ class Slots:
         )
 
     def align(self, line: Line, word: int, address: int) -> tuple[str | None, ...] | None:
-        """The line's piece for each slot (None where it is omitted), or None if it has operands that we lack."""
+        """The line's piece for each slot (None where omitted), or None if it has operands that we lack."""
         count = len(self.pieces) - 1
         spare = count - len(line.operands)
         if spare <= 0:

@@ -63,7 +63,7 @@ def _disassemble(arch: Arch, code: bytes) -> subprocess.CompletedProcess[str]:
 
 
 def _refused_among_markers(arch: Arch, words: list[bytes]) -> dict[int, Answer]:
-    """Finds refusals that give no address, or stop the run with a false one, by the marker refused just before."""
+    """Places refusals that give no address, or stop the run with a false one, by the marker before them."""
     refused: dict[int, Answer] = {}
     start = 0
     while start < len(words):

@@ -148,7 +148,7 @@ def _checks(parts: Sequence[Part]) -> list[Part]:
 
 def simplify(form: Form) -> Form:
     texts: list[Part] = []
-    for part in (piece for part in form.parts for piece in _factor(_prune(part, free=True))):
+    for part in (piece for whole in form.parts for piece in _factor(_prune(whole, free=True))):
         if not any(part.templates):
             continue
         if texts and not texts[-1].selectors and not part.selectors and str(part.templates[0])[0] == ".":

@@ -64,7 +64,7 @@ def solve_shard(names: Sequence[Arch], keys: list[int], seeds: Seeds, journal: J
     for key, learnt in tasks.run(ask, starters(samples.keys() - done.keys())):
         journal.add(key, learnt)
         done[key] = learnt
-    # Each key is learnt again with the words that it got wrong. The last test is on words that taught nothing.
+    # Each key is learnt again with the words that it got wrong. The last test's words teach nothing.
     for turn in range(_REFINEMENTS + 1):
         forms = [form for key in sorted(done) for form in done[key].forms]
         words, table = _fresh_words(keys, samples, seeds, turn), Table(forms)

@@ -9,7 +9,7 @@ from warpglass.isa.model import Bits, Selector, gather, positions, scatter, widt
 
 @dataclass(frozen=True)
 class Support:
-    """Single bits, and special values of fields. A field whose bits are all listed needs no special values."""
+    """Single bits, and special values of fields. A field whose bits are all listed needs no values."""
 
     bits: frozenset[int] = frozenset()
     specials: frozenset[tuple[Bits, tuple[int, ...]]] = frozenset()

@@ -44,7 +44,10 @@ def solution_lines(sm: int, solution: Solution, committed: Sequence[Form]) -> It
         return
     changed, rewritten = changes(committed, solution.forms)
     if changed or rewritten:
-        yield f"  against the committed tables: {len(changed)} keys print differently, {rewritten} more are rewritten"
+        yield (
+            f"  against the committed tables: {len(changed)} keys print differently, "
+            f"{rewritten} more are rewritten"
+        )
     else:
         yield "  same as the committed tables"
     yield from _some(
