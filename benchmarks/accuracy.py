@@ -11,6 +11,7 @@ An SM of which the files hold no code borrows the words of the nearest SM below 
 """
 
 import argparse
+import itertools
 import random
 import re
 import subprocess
@@ -30,6 +31,7 @@ from warpglass.solver.selftest import compare, flip_bits
 from warpglass.solver.vendor import find_tool
 
 LINES_TARGET, FLIPPED_TARGET = 0.9999, 0.99
+_CUBINS_A_FILE = 25  # cuobjdump takes most of a second to start
 _LINE = re.compile(r"^ +/\*([0-9a-f]{4,})\*/ +(.*;) +/\* 0x(\w{16}) \*/\n +/\* 0x(\w{16}) \*/", re.MULTILINE)
 
 
@@ -49,14 +51,23 @@ def vendor_lines(cubin: bytes) -> Iterator[tuple[int, int, str]]:
         yield int(address, 16), int(high + low, 16), text
 
 
-def compare_lines(arch: Arch, images: list[Image], wanted: int) -> tuple[int, int, list[str]]:
-    alike = total = 0
-    wrong = []
+def sample_cubins(images: list[Image], wanted: int) -> Iterator[tuple[Image, bytes, int]]:
+    """Cubins with their line counts: those of a handy size in the given order, then the others."""
+    spare = []
     for image in images:
         data = bytes(image.read())
         count = sum(len(function.code) for function in Cubin(data).functions) // 16
-        if not wanted // 100 <= count <= wanted // 2:  # cuobjdump takes half a second to start
-            continue
+        if wanted // _CUBINS_A_FILE <= count <= wanted // 2:
+            yield image, data, count
+        elif count:
+            spare.append((image, data, count))
+    yield from sorted(spare, key=lambda item: (item[2] > wanted // 2, abs(item[2] - wanted // 2)))
+
+
+def compare_lines(arch: Arch, images: list[Image], wanted: int) -> tuple[int, int, list[str]]:
+    alike = total = 0
+    wrong = []
+    for image, data, count in itertools.islice(sample_cubins(images, wanted), _CUBINS_A_FILE):
         lines = list(vendor_lines(data))
         if len(lines) != count:
             raise SystemExit(f"{image}: read {len(lines)} of cuobjdump's {count} lines")

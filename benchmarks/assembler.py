@@ -1,0 +1,145 @@
+"""The assembler's accuracy on lines that NVIDIA's tools print, and its speed.
+
+    python benchmarks/assembler.py lines FILE...    each distinct line, assembled and printed by nvdisasm again
+    python benchmarks/assembler.py speed FILE       `warpglass asm` as a whole process, beside cuobjdump
+
+docs/accuracy.md and docs/performance.md give the methods. The exit status is 1 if a target was missed.
+"""
+
+import argparse
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+from accuracy import vendor_lines
+
+import warpglass
+from warpglass.containers.cubin import Cubin
+from warpglass.containers.image import Image, as_file
+from warpglass.containers.search import Search
+from warpglass.gpus.archs import Arch
+from warpglass.program import inputs
+from warpglass.solver import oracle
+from warpglass.solver.vendor import find_tool
+
+LINES_TARGET, SPEED_TARGET = 0.999, 50_000
+SPEED_ARCH, RUNS = Arch(90), 3
+WARPGLASS = Path(sys.executable).parent / "warpglass"
+
+
+def cubins(paths: list[str]) -> list[Image]:
+    search = Search()
+    for path in paths:
+        inputs.search_path(search, path)
+    return [image for image in search.images if image.kind == "cubin"]
+
+
+def instruction_count(image: Image) -> int:
+    return sum(len(function.code) for function in Cubin(image.read()).functions) // 16
+
+
+def squeezed(text: str | None) -> str:
+    """The space before the semicolon depends on the control fields."""
+    return (text or "refused").rstrip(" ;")
+
+
+def distinct_lines(images: list[Image], wanted: int) -> list[str]:
+    lines: dict[str, None] = {}
+    for image in random.Random(0).sample(images, len(images)):
+        if len(lines) < wanted and 0 < instruction_count(image) <= 2 * wanted:
+            lines.update((squeezed(text), None) for _, _, text in vendor_lines(bytes(as_file(image))))
+    return list(lines)
+
+
+def check_lines(arch: Arch, lines: list[str]) -> tuple[list[str], list[str]]:
+    """Those that we refuse, and those whose word nvdisasm prints otherwise. Each line stands alone."""
+
+    def word(line: str, address: int) -> int:
+        return int.from_bytes(warpglass.assemble(line, str(arch), address), "little")
+
+    refused, kept = [], []
+    for line in lines:
+        try:
+            kept.append((line, word(line, 0)))
+        except warpglass.Error as error:
+            refused.append(f"{line}: {error}")
+    wrong = []
+    for (line, first), (text, address) in zip(kept, oracle.ask(arch, [w for _, w in kept]), strict=True):
+        if squeezed(text) != line:
+            # A branch counts from where it stands, and nvdisasm was given it elsewhere than at 0.
+            moved = line.rpartition("0x")[0] + hex(int("0x" + line.rpartition("0x")[2], 16) + address)
+            if squeezed(text) != moved:
+                wrong.append(f"{line}: {first:032x} prints as {text}")
+    return refused, wrong
+
+
+def lines_command(paths: list[str], wanted: int) -> bool:
+    images, met = cubins(paths), True
+    warnings.simplefilter("ignore")
+    print(f"{'arch':8}{'lines':>10}{'refused':>10}{'wrong':>10}")
+    for sm in sorted({image.arch.sm for image in images}):
+        lines = distinct_lines([image for image in images if image.arch.sm == sm], wanted)
+        refused, wrong = check_lines(Arch(sm), lines)
+        print(f"sm_{sm:<5}{len(lines):10,}{len(refused):10,}{len(wrong):10,}", flush=True)
+        for problem in refused[:5] + wrong[:5]:
+            print(f"  {problem}", file=sys.stderr)
+        met &= not wrong and len(refused) <= (1 - LINES_TARGET) * len(lines)
+    return met
+
+
+def timed(*command: str | Path) -> tuple[float, float]:
+    """The least wall-clock and CPU seconds of a few runs."""
+    walls, cpus = [], []
+    for _ in range(RUNS):
+        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        walls.append(time.perf_counter() - start)
+        cpus.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return min(walls), min(cpus)
+
+
+def speed_command(paths: list[str], wanted: int) -> bool:
+    images = [image for image in cubins(paths) if image.arch.sm == SPEED_ARCH.sm]
+    image = min(images, key=lambda image: abs(instruction_count(image) - wanted))
+    count = instruction_count(image)
+    print(f"{image}: {count:,} instructions")
+    with tempfile.TemporaryDirectory() as folder:
+        cubin, text, edited, out = (Path(folder, name) for name in ("a.cubin", "a.sass", "b.sass", "b.cubin"))
+        cubin.write_bytes(as_file(image))
+        times = {"cuobjdump -sass": timed(find_tool("cuobjdump"), "-sass", cubin)}
+        times["dis --editable"] = timed(WARPGLASS, "dis", "--editable", cubin, "-o", text)
+        times["asm"] = timed(WARPGLASS, "asm", text, "-o", out)
+        assert out.read_bytes() == cubin.read_bytes()
+        edited.write_text(text.read_text().replace("    /*0010*/", "NOP ;\n    /*0010*/", 1))
+        times["asm, one function edited"] = timed(WARPGLASS, "asm", edited, "-o", out)
+        edited.write_text(text.read_text().replace("    /*0010*/", "NOP ;\n    /*0010*/"))
+        times["asm, every function edited"] = timed(WARPGLASS, "asm", edited, "-o", out)
+    for name, (wall, cpu) in times.items():
+        ratio = times["cuobjdump -sass"][0] / wall
+        print(
+            f"{name:28}{wall:7.2f} s ({cpu:.2f} s CPU){count / wall:10,.0f} a second{ratio:6.1f} x cuobjdump"
+        )
+    met = count / times["asm"][0] >= SPEED_TARGET
+    print(f"target: {SPEED_TARGET:,} a second for asm: {'met' if met else 'MISSED'}")
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=("lines", "speed"))
+    parser.add_argument("files", nargs="+")
+    parser.add_argument("--size", type=int, help="distinct lines for each arch, or instructions to time")
+    options = parser.parse_args()
+    if options.what == "lines":
+        return int(not lines_command(options.files, options.size or 30_000))
+    return int(not speed_command(options.files, options.size or 200_000))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
