@@ -10,7 +10,8 @@ PINNED := nvidia-curand==10.4.5.76 nvidia-cublas==13.11.0.59 nvidia-nvjpeg==13.3
 
 ISA := src/warpglass/isa
 PACKED := $(ISA)/packed/volta.bin
-SOURCES := setup.py $(wildcard $(ISA)/*.pxd $(ISA)/_[a-z]*.py $(ISA)/encodings/* $(ISA)/encodings/*/*) \
+TYPES := $(wildcard src/warpglass/*/*.pxd)
+SOURCES := setup.py $(TYPES) $(TYPES:.pxd=.py) $(wildcard $(ISA)/encodings/* $(ISA)/encodings/*/*) \
 	$(ISA)/model.py $(ISA)/tablefile.py $(ISA)/fuse.py $(ISA)/pack.py
 
 .PHONY: demo build test lint bench tables accuracy dist clean
@@ -48,7 +49,7 @@ dist: $(VENV)/.dev
 	$(BIN)/python -m build
 
 clean:
-	rm -rf build dist src/*.egg-info $(ISA)/packed $(ISA)/*.so
+	rm -rf build dist src/*.egg-info $(ISA)/packed src/warpglass/*/*.so
 
 $(PACKED): $(SOURCES)
 	$(BIN)/python setup.py --quiet build_ext --inplace

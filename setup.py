@@ -52,11 +52,11 @@ class BuildCore(build_ext):
 
 extensions = [
     Extension(
-        f"warpglass.isa.{types_file.stem}",
+        ".".join(types_file.with_suffix("").parts[1:]),
         [types_file.with_suffix(".py").as_posix()],
         extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0", "-Wno-sign-compare"],
     )
-    for types_file in sorted(ISA.glob("*.pxd"))
+    for types_file in sorted(ISA.parent.rglob("*.pxd"))
 ]
 
 setup(

@@ -1,6 +1,6 @@
 """The assembler's accuracy on lines that NVIDIA's tools print, and its speed.
 
-    python benchmarks/assembler.py lines FILE...    each distinct line, assembled and printed by nvdisasm again
+    python benchmarks/assembler.py lines FILE...    distinct lines, assembled and printed by nvdisasm again
     python benchmarks/assembler.py speed FILE       `warpglass asm` as a whole process, beside cuobjdump
 
 docs/accuracy.md and docs/performance.md give the methods. The exit status is 1 if a target was missed.

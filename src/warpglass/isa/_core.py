@@ -268,6 +268,23 @@ class Decoder:
                 found.append(make(address + at * WORD_BYTES, number, line))
         return found
 
+    def texts(self, code, address: uint64_t):
+        at: cython.size_t
+        length: cython.int
+        word: uint64_t[2]
+        text: cython.char[TEXT_ROOM]
+        target: Target
+        words: Words = Words(code)
+        arrays = cython.address(self.arrays)
+        found = []
+        for at in range(words.count):
+            memcpy(word, words.data + at * WORD_BYTES, WORD_BYTES)
+            length = put_text(text, arrays, word, address + at * WORD_BYTES, cython.address(target))
+            while length > 0 and text[length - 1] in b" ;":
+                length -= 1
+            found.append(PyUnicode_DecodeASCII(text, max(length, 0), cython.NULL))
+        return found
+
     def targets(self, code, address: uint64_t):
         at: cython.size_t
         here: uint64_t

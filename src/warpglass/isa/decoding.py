@@ -97,6 +97,12 @@ def find(
     return decoder(arch).instructions(code, address, _instruction(), _wanted(_packed(), names), "" in names)
 
 
+def texts(code: bytes | bytearray | memoryview, arch: Arch | str, address: int = 0) -> list[str]:
+    """Each instruction's text up to its semicolon; empty for a word that is not known."""
+    check_code(code, address)
+    return decoder(arch).texts(code, address)
+
+
 def targets(code: bytes | bytearray | memoryview, arch: Arch | str, address: int = 0) -> dict[int, int]:
     """For each instruction that prints a pc-relative field, by its address: the address that it names."""
     check_code(code, address)

@@ -10,7 +10,7 @@ from warpglass.isa.decoding import check_arch
 from warpglass.rewrite.editable.builder import build
 from warpglass.rewrite.editable.document import VERSION_LINE, read_document
 from warpglass.rewrite.raw import assemble_raw
-from warpglass.rewrite.source import Source, split_lines
+from warpglass.rewrite.source import Source, collector_paused, split_lines
 
 _KERNEL = re.compile(r"\s*\.kernel\b", re.IGNORECASE)
 
@@ -33,10 +33,11 @@ def cubin_of(
             f"{source.name}: has neither the .warpglass line of `dis --editable` nor a .kernel; "
             "bare instruction lines need `asm --raw --arch`, or `warpglass.assemble`"
         )
-    document = read_document(source, lines)
-    if arch and arch.sm != document.arch.sm:
-        raise document.arch_line.error(f"this is code for {document.arch}, not for {arch}", 1)
-    return build(document, keep_control=keep_control, report=report)
+    with collector_paused():
+        document = read_document(source, lines)
+        if arch and arch.sm != document.arch.sm:
+            raise document.arch_line.error(f"this is code for {document.arch}, not for {arch}", 1)
+        return build(document, keep_control=keep_control, report=report)
 
 
 def pass_on_warnings(source: Source) -> None:

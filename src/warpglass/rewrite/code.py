@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence, Set
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
 from warpglass.isa import roles
-from warpglass.isa.decoding import decode, targets
+from warpglass.isa.decoding import decode, targets, texts
 from warpglass.isa.encoder import encoder
 from warpglass.isa.encoder.matching import squeeze
 from warpglass.isa.instruction import WORD_BYTES, Instruction
@@ -17,6 +18,7 @@ from warpglass.rewrite import prefixes, references, registers
 from warpglass.rewrite.descriptors import USUAL_DESCRIPTOR, find_descriptors
 from warpglass.rewrite.prefixes import CONTROL_MASK, CONTROL_SHIFT, Hidden
 from warpglass.rewrite.references import Places, Symbolic
+from warpglass.rewrite.respelling import same_values
 from warpglass.rewrite.source import NAME, Line, Source
 
 _UNKNOWN_WORD = re.compile(r"\.unknown\s+0x([0-9a-f]{32})", re.IGNORECASE)
@@ -41,6 +43,8 @@ def words_to_bytes(words: Sequence[int]) -> bytes:
 def adopt_origins(lines: Sequence[Line], start: int, stop: int | None) -> list[int | None]:
     """Each line's old address. New lines that exactly fill the gap left by old ones take their addresses."""
     origins = [line.origin for line in lines]
+    if None not in origins:
+        return origins
     taken = set(origins)
     marks = [
         (-1, start - WORD_BYTES),
@@ -66,31 +70,47 @@ class Assembly:
         self._encoder = encoder(arch)
         self._texts = [line.text for line in lines]
         self._hidden: dict[int, Hidden] = {}
-        self._plain: list[int] = []  # The words that the texts alone give.
         self._named: set[int] = set()  # Lines whose address operand is no bare number.
-        encode, base = self._encoder.encode, places.base
         for index, line in enumerate(lines):
             if line.hidden is not None:
                 self._hidden[index] = self._parse_hidden(line, line.hidden)
-            word = None if "(" in line.text else encode(line.text, base + index * WORD_BYTES)
-            self._plain.append(self._unusual(index, line) if word is None else word)
+        known = self._encoder.words.get
+        # The words that the texts alone give.
+        self._plain = [known(text) or self._new_word(i, text) for i, text in enumerate(self._texts)]
         if self.moved:
             self._follow_numeric_targets()
         self.words = self._with_prefixes()
-        self.instructions = self._decoded()
+        self._check_words()
         if arch.hides_descriptors:
             self._fill_descriptors()
 
     @property
     def moved(self) -> bool:
         base = self.places.base
-        return any(o not in (None, base + i * WORD_BYTES) for i, o in enumerate(self.places.move.origins))
+        origins = self.places.move.origins
+        unmoved = list(range(base, base + len(origins) * WORD_BYTES, WORD_BYTES))
+        return origins != unmoved and any(o not in (None, at) for o, at in zip(origins, unmoved, strict=True))
 
     def _parse_hidden(self, line: Line, text: str) -> Hidden:
         try:
             return prefixes.parse_hidden(text)
         except Error as error:
             raise self.source.error(line.number, max(line.column - len(text) - 3, 1), str(error)) from error
+
+    def _new_word(self, index: int, text: str) -> int:
+        address = self.places.base + index * WORD_BYTES
+        if "(" not in text:
+            word = self._encoder.encode(text, address)
+        else:
+            # The commonest line with a label: a branch as `dis --editable` spells it.
+            start, _, name = text.partition("`(")
+            place = self.places.labels.get(name[:-1].lower()) if name[-1:] == ")" else None
+            if place is None or _ABSOLUTE.search(start):
+                word = None
+            elif word := self._encoder.encode_to(start, place, address):
+                self._texts[index] = start + hex(place)
+                self._named.add(index)
+        return self._unusual(index, self.lines[index]) if word is None else word
 
     def _unusual(self, index: int, line: Line) -> int:
         """A line that names an address, is a bare word, or is wrong."""
@@ -175,30 +195,46 @@ class Assembly:
             self._plain[index] = self._encode(line, self._texts[index], address)
 
     def _with_prefixes(self) -> list[int]:
-        words = self._plain.copy()
-        for index, line in enumerate(self.lines):
-            if line.control is not None:
+        given, controls = [line.control for line in self.lines], dict[str, int]()
+        for text in dict.fromkeys(given):
+            if text is not None:
                 try:
-                    words[index] = words[index] & ~CONTROL_MASK | prefixes.parse_control(line.control)
+                    controls[text] = prefixes.parse_control(text)
                 except Error as error:
-                    raise self.source.error(
-                        line.number, max(line.column - len(line.control) - 3, 1), str(error)
-                    ) from error
+                    line = self.lines[given.index(text)]
+                    column = max(line.column - len(text) - 3, 1)
+                    raise self.source.error(line.number, column, str(error)) from error
+        rest = ~CONTROL_MASK
+        words = [
+            word if text is None else word & rest | controls[text]
+            for word, text in zip(self._plain, given, strict=True)
+        ]
         for index, hidden in self._hidden.items():
             words[index] = words[index] & ~hidden.mask | hidden.value
         return words
 
-    def _decoded(self) -> list[Instruction]:
-        instructions = decode(words_to_bytes(self.words), self.arch, self.places.base)
-        for index, (instruction, text) in enumerate(zip(instructions, self._texts, strict=True)):
-            if str(instruction).rstrip(" ;") != text and text:
-                self._compare(index, instruction)
-        return instructions
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        return decode(self.code, self.arch, self.places.base)
+
+    @cached_property
+    def code(self) -> bytes:
+        return words_to_bytes(self.words)
+
+    def _check_words(self) -> None:
+        self.printed = texts(self.code, self.arch, self.places.base)
+        if self.printed == self._texts:
+            return
+        for index, (printed, text) in enumerate(zip(self.printed, self._texts, strict=True)):
+            if text and printed != text and _unspaced(printed) != _unspaced(text):
+                self._compare(index, self.instructions[index])
 
     def _compare(self, index: int, instruction: Instruction) -> None:
         """A line may be spelt otherwise than it prints, but its prefixes must not change what it prints."""
         line = self.lines[index]
         (plain,) = decode(words_to_bytes([self._plain[index]]), self.arch, instruction.address)
+        if not same_values(self._texts[index], str(plain)):
+            raise self.source.blame(line, f"its word would print as {str(plain).rstrip(' ;')}")
         if plain.known and squeeze(str(plain)) == squeeze(str(instruction)):
             return
         timed = self._plain[index] & ~CONTROL_MASK | instruction.word & CONTROL_MASK
@@ -254,6 +290,7 @@ class Assembly:
                 )
             number = USUAL_DESCRIPTOR if register is None else register
             self._set(index, scatter(self.words[index], fields[index], number))
+        self.code = words_to_bytes(self.words)
 
     def _set(self, index: int, word: int) -> None:
         """For bits that the text does not show."""
@@ -284,21 +321,17 @@ class Assembly:
             self.words, warnings = make_safe(self.instructions, self.arch, bare, seams, jumps)
             for index, message in warnings:
                 self.source.warn(self.lines[index].number, message)
-            before, self.instructions = (
-                self.instructions,
-                decode(words_to_bytes(self.words), self.arch, self.places.base),
-            )
-            for index, (old, new) in enumerate(zip(before, self.instructions, strict=True)):
-                if str(old) != str(new) and _core_text(old, index in bare) != _core_text(new, index in bare):
-                    raise self.source.blame(
-                        self.lines[index], f"no safe control fields were found: it became {new}"
-                    )
+            del self.code, self.instructions
+            before, self.printed = self.printed, texts(self.code, self.arch, self.places.base)
+            for index, (old, new) in enumerate(zip(before, self.printed, strict=True)):
+                if old != new and (index in bare or old.replace(".reuse", "") != new.replace(".reuse", "")):
+                    cause = f"no safe control fields were found: it became {new or 'illegal'}"
+                    raise self.source.blame(self.lines[index], cause)
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.lower().split())
 
 
 def _with_nearest(cause: str, word: int) -> str:
     return f"{cause}; nearest: [{prefixes.spell_control(word & CONTROL_MASK)}]"
-
-
-def _core_text(instruction: Instruction, with_reuse: bool) -> str:
-    text = str(instruction).rstrip(" ;")
-    return text if with_reuse else text.replace(".reuse", "")

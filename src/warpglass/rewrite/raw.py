@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from warpglass.gpus.archs import Arch, parse_arch
 from warpglass.isa import tablefile
 from warpglass.isa.instruction import WORD_BYTES
-from warpglass.rewrite.code import Assembly, adopt_origins, words_to_bytes
+from warpglass.rewrite.code import Assembly, adopt_origins
 from warpglass.rewrite.moves import Move
 from warpglass.rewrite.references import Places
-from warpglass.rewrite.source import Code, Source, split_lines, without_comments
+from warpglass.rewrite.source import Code, Source, collector_paused, split_lines, without_comments
 
 _ARCH = re.compile(r"(?:code\s+for|\.target|\.arch|arch\s*=)\s+(sm_[0-9]{2,3}[af]?)\b", re.IGNORECASE)
 _FUNCTION = re.compile(r"function\s*:\s*\S|\.section\s+(\S)(text\b)?", re.IGNORECASE)
@@ -30,10 +30,9 @@ def _is_title(text: str) -> bool:
 
 def _functions(source: Source, text: str, arch: Arch) -> Iterator[Code]:
     code, started, in_data = Code(), False, False
-    for number, whole in enumerate(split_lines(text), 1):
-        if not in_data and whole.endswith(";") and "#" not in whole and code.add_plain(number, whole):
-            continue
-        line = without_comments(whole)
+    lines, number = split_lines(text), 0
+    while (number := number if in_data else code.add_plain(lines, number)) < len(lines):
+        line, number = without_comments(lines[number]), number + 1
         bare = line.lstrip()
         if named := _ARCH.match(bare):
             if parse_arch(named[1]).sm != arch.sm:
@@ -51,6 +50,7 @@ def _functions(source: Source, text: str, arch: Arch) -> Iterator[Code]:
     yield code
 
 
+@collector_paused()
 def assemble_raw(
     source: Source, text: str, arch: Arch, *, address: int | None = None, keep_control: bool = False
 ) -> bytes:
@@ -65,7 +65,7 @@ def assemble_raw(
             assembly = Assembly(source, arch, code.lines, places, loose=True)
             assembly.check_registers()
             assembly.make_safe({}, seams=set() if keep_control else move.seams(first))
-            pieces.append(words_to_bytes(assembly.words))
+            pieces.append(assembly.code)
     if not pieces:
         raise source.error(1, 1, "there are no instructions")
     return b"".join(pieces)

@@ -17,6 +17,7 @@ COUNTED_OPCODES = ("BAR", "CALL", "USETMAXREG")
 """Those that bear on a function's counts otherwise than by the registers that they name."""
 
 _REGISTER = re.compile(r"(?<![\w.])(U?R)([0-9]+)\b")
+_NO_MASK = re.compile(r"0x(?:[0-9a-f]{3,}|[0-9a-f]+\])")  # Of numbers, only a small mask decides a width.
 _WIDTH_NAMES = {2: "a 64-bit pair"}
 
 
@@ -59,7 +60,7 @@ def usage(instructions: Sequence[Instruction], arch: Arch) -> Usage:
         files, numbers = pieces[1::3], pieces[2::3]
         del pieces[2::3]
         # Widths depend on the text, and on bits from 72 up that the text does not always show.
-        shape = "".join(pieces), instruction.word >> 72 & (1 << 33) - 1
+        shape = _NO_MASK.sub("", "".join(pieces)), instruction.word >> 72 & (1 << 33) - 1
         if shape not in widths_by_shape:
             uses = roles.uses(instruction, arch)
             widths_by_shape[shape] = None if uses is None else [u.width for u in uses if u.file in stops]

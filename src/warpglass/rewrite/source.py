@@ -3,12 +3,16 @@
 A line is `/*address*/ [control fields] {hidden bits} TEXT ;`, of which only the text is needed.
 """
 
+import gc
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from warpglass.errors import Error
+from warpglass.rewrite import _lines
 
 MAX_TEXT_BYTES = 1 << 31
 _LONGEST_INSTRUCTION = 500
@@ -56,12 +60,24 @@ class Source:
         self.warnings.append(f"{self.place(number, 1)}: warning: {message}")
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A long text makes millions of objects that stay in use; searching them takes a tenth of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def text_of(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 
 def split_lines(text: str) -> list[str]:
-    return re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def _blank(comment: re.Match[str]) -> str:
@@ -78,7 +94,7 @@ def _blank(comment: re.Match[str]) -> str:
 
 def without_comments(text: str) -> str:
     """Comments and nvdisasm's notes become spaces, so that columns stay. An address in front stays."""
-    return _COMMENT.sub(_blank, text).rstrip()
+    return (_COMMENT.sub(_blank, text) if "/" in text or "(*" in text else text).rstrip()
 
 
 @dataclass
@@ -88,18 +104,12 @@ class Code:
     lines: list[Line] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
 
-    def add_plain(self, number: int, text: str) -> bool:
-        """Take the commonest kind of line, one instruction and no comment but its address, if this is one."""
-        match = _INSTRUCTION.match(text)
-        assert match
-        origin, control, hidden, body = match.groups()
-        if match.end() != len(text) or not text.endswith(";") or "/" in body or ":" in body or "*" in body:
-            return False
-        if not 0 < len(body) <= _LONGEST_INSTRUCTION:
-            return False
-        address = None if origin is None else int(origin, 16)
-        self.lines.append(Line(number, match.start(4) + 1, address, control, hidden, body.rstrip()))
-        return True
+    def add_plain(self, texts: list[str], start: int) -> int:
+        """Take the commonest lines, from `start` on, and give the index of the first that is none of them.
+
+        They hold one instruction and no comment but its address, or one new label alone.
+        """
+        return _lines.take(texts, start, self.lines, self.labels, Line, _LONGEST_INSTRUCTION)
 
     def add_labels(self, source: Source, number: int, text: str) -> int:
         """Take the labels that start a line without comments, and say where they end."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from warpglass.gpus.archs import Arch
-from warpglass.isa import tablefile
+from warpglass.isa import _shapes, tablefile
 from warpglass.isa.decoding import check_arch
 from warpglass.isa.encoder.fills import fill
 from warpglass.isa.encoder.matching import Matcher, Reading, Wanted, squeeze
@@ -22,8 +22,8 @@ PLACEHOLDER_CONTROL = 0x7F1 << 105
 """One stall cycle, no yield and no scoreboards. A form that needs a scoreboard gets one all the same."""
 
 _NUMBER = re.compile(
-    r"(?=[0-9a-fA-F])((?:(?<=\b[RrPp])|(?<=\b[Uu][RrPp]))[0-9]{1,9}\b|(?<=\b0[xX])[0-9a-fA-F]{1,40}\b"
-    r"|(?<![\w.])[0-9]{1,99}(?:\.[0-9]{0,99})?(?:[eE][-+]?[0-9]{1,4})?(?![\w.]))"
+    r"(?=[0-9a-f])((?:(?<=\b[rp])|(?<=\bu[rp]))[0-9]{1,9}\b|(?<=\b0x)[0-9a-f]{1,40}\b"
+    r"|(?<![\w.])[0-9]{1,99}(?:\.[0-9]{0,99})?(?:e[-+]?[0-9]{1,4})?(?![\w.]))"
 )
 """The digits of a register, of a hex number, or of a decimal one. What is left of a line is its shape."""
 
@@ -33,7 +33,7 @@ _WORD_BITS = 128
 _WORD = (1 << _WORD_BITS) - 1
 _MISFIT, _RESPELT = 1 << _WORD_BITS, 2 << _WORD_BITS
 _SIGNATURE_BITS = 16
-_MOST_CACHED = 1 << 16
+_MOST_CACHED, _MOST_WORDS = 1 << 16, 1 << 18
 
 
 class _Slot(dict[str, int]):
@@ -44,11 +44,13 @@ class _Slot(dict[str, int]):
         selectors = {selector for part in form.parts for selector in part.selectors}
         self._selectors = sorted(s for s in selectors if mask_of(s.bits) & mask_of(field.bits))
         self._signatures: dict[tuple[int, ...], int] = {}
+        self._by_distance: dict[int, int] = {}
+        self.mask = mask_of(field.bits)
         self._shift = _WORD_BITS + 2 + position * _SIGNATURE_BITS
 
     def bits(self, text: str, address: int = 0) -> int:
         try:
-            value = parse_value(self.field, self.prefix + text.lower(), address, may_wrap=self.may_wrap)
+            value = parse_value(self.field, self.prefix + text, address, may_wrap=self.may_wrap)
         except ValueError:  # A fraction or a leading zero, where a line of this shape had an integer.
             return _MISFIT
         if not isinstance(value, Value):
@@ -63,6 +65,18 @@ class _Slot(dict[str, int]):
             self.clear()
         bits = self[text] = self.bits(text)
         return bits
+
+    def bits_at(self, text: str, address: int) -> int:
+        if self.field.kind != "target":
+            return self[text]
+        if self.prefix != "0x":
+            return self.bits(text, address)
+        distance = int(text, 16) - address
+        if distance not in self._by_distance:
+            if len(self._by_distance) > _MOST_CACHED:
+                self._by_distance.clear()
+            self._by_distance[distance] = self.bits(text, address)
+        return self._by_distance[distance]
 
 
 class _Plan:
@@ -83,9 +97,9 @@ class _Plan:
         if self.careful:
             taken = self.mask
             for index, slot in self.careful:
-                mask, more = mask_of(slot.field.bits), slot.bits(numbers[index], address)
-                bits |= more | bool((bits ^ more) & mask & taken) * _MISFIT
-                taken |= mask
+                more = slot.bits_at(numbers[index], address)
+                bits |= more | _MISFIT if (bits ^ more) & slot.mask & taken else more
+                taken |= slot.mask
         return bits
 
     @cached_property
@@ -111,7 +125,11 @@ class Encoder:
         self.arch = arch
         self._matchers: dict[str, list[Matcher]] = {}
         self._literals: dict[str, frozenset[str]] = {}
-        self._plans: dict[object, list[_Plan] | frozenset[str]] = {}
+        self._shapes: dict[str, frozenset[str]] = {}  # With the literal numbers of their opcodes.
+        self._plans: dict[object, list[_Plan]] = {}
+        self._branches: dict[tuple[str, int], int] = {}
+        self._branch_starts: dict[str, bool] = {}
+        self.words: dict[str, int] = {}  # Of the lines met lately whose word does not depend on the address.
         self._slots: dict[tuple[int, Field, str, bool, int], _Slot] = {}
 
     def matchers(self, opcode: str) -> list[Matcher]:
@@ -141,7 +159,7 @@ class Encoder:
 
     def _make_plans(self, text: str, numbers: list[str]) -> list[_Plan]:
         squeezed = squeeze(text)
-        if _NUMBER.findall(squeezed) != [number.lower() for number in numbers]:
+        if _NUMBER.findall(squeezed) != numbers:
             return []
         literals = self._literal_numbers(head(squeezed)[1])
         squeezed = _NUMBER.sub(lambda number: number[0] if number[0] in literals else _ANY_NUMBER, squeezed)
@@ -167,36 +185,41 @@ class Encoder:
         return plans
 
     def _plans_for(self, text: str, shape: str, numbers: list[str]) -> list[_Plan]:
-        if len(self._plans) > _MOST_CACHED:
-            self._plans.clear()
-        literals = self._plans.get(shape)
+        literals = self._shapes.get(shape)
         if literals is None:
-            literals = self._literal_numbers(head(squeeze(text))[1])
+            literals = self._shapes[shape] = self._literal_numbers(head(squeeze(text))[1])
         key: object = shape
-        if literals:
-            self._plans[shape] = literals
-            key = (shape, *(number.lower() if number.lower() in literals else "" for number in numbers))
+        if not literals.isdisjoint(numbers):
+            key = (shape, *[number if number in literals else "" for number in numbers])
         plans = self._plans.get(key)
-        if not isinstance(plans, list):
+        if plans is None:
+            if len(self._plans) > _MOST_CACHED:
+                self._plans.clear()
+                self._shapes.clear()
             plans = self._plans[key] = self._make_plans(text, numbers)
         return plans
 
     def encode(self, text: str, address: int = 0) -> int | None:
         """The word for one line, with placeholder control fields; None if there is none."""
-        pieces = _NUMBER.split(text)
-        shape, numbers = "\n".join(pieces[::2]), pieces[1::2]
-        plans = self._plans.get(shape)
-        if not isinstance(plans, list):
-            plans = self._plans_for(text, shape, numbers)
+        if word := self.words.get(text):
+            return word
+        shape, numbers = _shapes.split(text.lower()) or split_numbers(text)
+        plans = self._plans_for(text, shape, numbers)
         numbers.append("")  # For a field that is no number, such as RZ.
+        anywhere = True
         for plan in plans:
-            bits = plan.values(numbers, address)
+            bits, anywhere = plan.values(numbers, address), anywhere and not plan.careful
             key = bits >> _WORD_BITS
             if not key & 3:
                 if key not in plan.bases:
                     plan.bases[key] = plan.base(bits, lenient=False)
                 if (base := plan.bases[key]) is not None:
-                    return base | bits & _WORD
+                    word = base | bits & _WORD
+                    if anywhere:
+                        if len(self.words) > _MOST_WORDS:
+                            self.words.clear()
+                        self.words[text] = word
+                    return word
         for plan in plans:
             bits = plan.values(numbers, address)
             if not bits & _MISFIT:
@@ -207,6 +230,30 @@ class Encoder:
                 if base is not None and plan.reading.form.text(base | bits & _WORD, address):
                     return base | bits & _WORD
         return None
+
+    def encode_to(self, start: str, place: int, address: int) -> int | None:
+        """The same for a line that ends in an address. Branches that go equally far share the work."""
+        word = self._branches.get((start, place - address))
+        if word is None:
+            word = self.encode(start + hex(place), address)
+            if word and place >= 0 and self._is_branch(start, word, place, address):
+                if len(self._branches) > _MOST_WORDS:
+                    self._branches.clear()
+                    self._branch_starts.clear()
+                self._branches[start, place - address] = word
+        return word
+
+    def _is_branch(self, start: str, word: int, place: int, address: int) -> bool:
+        """Whether the number counts from the line, so that the same word serves 16 bytes further on."""
+        if start not in self._branch_starts:
+            self._branch_starts[start] = self.encode(start + hex(place + 16), address + 16) == word
+        return self._branch_starts[start]
+
+
+def split_numbers(text: str) -> tuple[str, list[str]]:
+    """A line's shape and its numbers, in lower case. `_shapes.split` gives the same for most lines."""
+    pieces = _NUMBER.split(text.lower())
+    return "\n".join(pieces[::2]), pieces[1::2]
 
 
 def head(squeezed: str) -> re.Match[str]:

@@ -102,12 +102,12 @@ def _attribute(
         words = function.exits
     elif kind == "words":
         words, rows = _words(line, 3, function), []
+        listed_in = None if number in (ids.ANNOTATIONS, ids.COOP_GROUP_MASK_REGIDS) else _name(number)
         for entry in entries:
             assert function
-            quiet = number in (ids.ANNOTATIONS, ids.COOP_GROUP_MASK_REGIDS)
-            addresses = function.follow(entry, None if quiet else _name(number))
-            rows += [(address, _words(entry, 3, function, address)) for address in addresses]
-        if all(one.origin(1) <= other.origin(1) for one, other in pairwise(entries)):
+            for address in function.follow(entry, listed_in):
+                rows.append((address, _words(entry, 3, function, address)))
+        if all(one <= other for one, other in pairwise(entry.origin(1) for entry in entries)):
             rows.sort(key=lambda row: row[0])
         words += (word for _, row in rows for word in row)
     else:

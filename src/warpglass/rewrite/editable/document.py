@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from warpglass.containers import elf
@@ -86,12 +86,11 @@ class _Reader:
             ".zero": self._zero,
         }
 
-    def read(self, lines: Sequence[str], first: int) -> None:
-        for number, whole in enumerate(lines[first:], first + 1):
-            if self.code:
-                if whole.endswith(";") and not _DIRECTIVE.match(whole) and self.code.add_plain(number, whole):
-                    continue
-            elif self.pieces is not None and (data := _PLAIN_BYTES.fullmatch(whole)):
+    def read(self, lines: list[str], first: int) -> None:
+        number = first
+        while (number := self.code.add_plain(lines, number) if self.code else number) < len(lines):
+            whole, number = lines[number], number + 1
+            if self.pieces is not None and (data := _PLAIN_BYTES.fullmatch(whole)):
                 self.pieces.append(bytes.fromhex(data[1]))
                 continue
             text = without_comments(whole)
@@ -223,7 +222,7 @@ class _Reader:
         return Document(self.source, arch, line, digest, header, sections, self.segments, filler)
 
 
-def read_document(source: Source, lines: Sequence[str]) -> Document:
+def read_document(source: Source, lines: list[str]) -> Document:
     """Whatever stands above the version line is a title, and is passed over."""
     first = next(index for index, line in enumerate(lines) if VERSION_LINE.match(line))
     line = Directive(source, first + 1, without_comments(lines[first])).expect("VERSION")

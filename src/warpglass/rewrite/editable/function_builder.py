@@ -1,7 +1,7 @@
 """One function of an editable text, assembled, with the answers that the sections around it need."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from warpglass.containers import elf
@@ -40,6 +40,11 @@ class Row(NamedTuple):
 class Symbols(NamedTuple):
     rows: Sequence[Symbol]
     names: SymbolNames
+
+
+@lru_cache(1 << 14)
+def _opcode(text: str) -> str:
+    return Instruction(0, 0, text).opcode or "UNKNOWN"
 
 
 class BuiltFunction:
@@ -115,11 +120,14 @@ class BuiltFunction:
     def follow(self, line: Directive, listed_in: str | None) -> list[int]:
         """Where the instruction of an `.at` line now is: nowhere if it is gone or has another opcode."""
         origin, opcode = line.expect("ADDRESS OPCODE ...").origin(1), line.words[2].upper()
-        copies = self.move.copies.get(origin, ())
-        found = [at for at in copies if (self._instruction(at).opcode or "UNKNOWN") == opcode]
+        copies = (origin,) if self._in_place(origin) else self.move.copies.get(origin, ())
+        found = [at for at in copies if _opcode(self.assembly.printed[at // WORD_BYTES]) == opcode]
         if not found and listed_in:
             self.source.warn(line.number, f"the {opcode} at {origin:04x} is gone, and so leaves {listed_in}")
         return found
+
+    def _in_place(self, origin: int) -> bool:
+        return not self.moved and origin < self.move.old_size and not origin % WORD_BYTES
 
     def _instruction(self, address: int) -> Instruction:
         return self.assembly.instructions[address // WORD_BYTES]
@@ -150,6 +158,8 @@ class BuiltFunction:
 
     def _final_code(self) -> bytes:
         """With what each relocated field holds in place of its stand-in."""
+        if not self.relocations:
+            return self.assembly.code
         words = self.assembly.words.copy()
         for index, row in self.relocations.items():
             kind, held = CODE_KINDS[row.type], self.assembly.relocated[index].field or 0

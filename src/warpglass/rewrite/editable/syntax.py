@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -59,6 +60,16 @@ _NUMBER = re.compile(r"-?(?:0x[0-9a-f]{1,16}|[0-9]{1,20})")
 _BYTES_A_LINE = 32
 
 
+@cache
+def _word_counts(usage: str) -> tuple[int, int]:
+    return sum(name[0] not in ".[" for name in usage.split()), len(usage.split())
+
+
+@lru_cache(1 << 14)
+def _number(word: str) -> int | None:
+    return int(word, 16 if "x" in word else 10) if _NUMBER.fullmatch(word) else None
+
+
 class Directive:
     """`words` are in lower case, and the first is the directive's name."""
 
@@ -66,7 +77,9 @@ class Directive:
 
     def __init__(self, source: Source, number: int, text: str) -> None:
         self.source, self.number, self.text = source, number, text
-        self.words = ["".join(word.split()) for word in _WORD.findall(text.lower())]
+        self.words = _WORD.findall(text.lower())
+        if "=" in text:
+            self.words = ["".join(word.split()) for word in self.words]
 
     def error(self, cause: str, index: int = 0) -> Error:
         starts = [word.start() for word in _WORD.finditer(self.text)]
@@ -74,17 +87,16 @@ class Directive:
 
     def expect(self, usage: str) -> "Directive":
         """`usage` names the words that follow. "..." allows any more, and [one] may be missing."""
-        names = usage.split()
-        least, most = sum(name[0] not in ".[" for name in names), len(names)
-        if len(self.words) <= least or (len(self.words) > most + 1 and "..." not in names):
+        least, most = _word_counts(usage)
+        if len(self.words) <= least or (len(self.words) > most + 1 and "..." not in usage):
             raise self.error(f"expected {self.words[0]} {usage}", min(len(self.words), most + 1))
         return self
 
     def integer(self, index: int, bits: int, word: str | None = None) -> int:
         word = self.words[index] if word is None else word
-        if not _NUMBER.fullmatch(word):
+        value = _number(word)
+        if value is None:
             raise self.error(f"expected a number, not {word[:40]!r}", index)
-        value = int(word, 16 if "x" in word else 10)
         if not 0 <= value < 1 << bits:
             raise self.error(f"{word} is out of range: 0 to {(1 << bits) - 1:#x}", index)
         return value

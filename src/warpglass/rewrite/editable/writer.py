@@ -22,7 +22,7 @@ from warpglass.rewrite.editable.function_writer import FunctionWriter
 from warpglass.rewrite.editable.obstacles import obstacles
 from warpglass.rewrite.editable.relocation_text import spell_relocations
 from warpglass.rewrite.references import SymbolNames
-from warpglass.rewrite.source import Source
+from warpglass.rewrite.source import Source, collector_paused
 
 Report = Callable[[str, float], None]
 """Is told what is being done, and how much of that is done."""
@@ -104,6 +104,7 @@ def _write(cubin: Cubin, first: Collection[int], alone: bool, report: Report) ->
     return Editable("\n".join(lines), return_labels, unknown_words)
 
 
+@collector_paused()
 def editable(
     cubin: Cubin, first: Collection[int] = (), *, alone: bool = False, report: Report = lambda *_: None
 ) -> Editable:
