@@ -312,6 +312,17 @@ class Assembly:
                 )
         return count
 
+    def check_targets(self) -> None:
+        """A bare number can name a place where no instruction starts. Loose lines may mean just that."""
+        for address, target in targets(self.code, self.arch, self.places.base).items():
+            index = (address - self.places.base) // WORD_BYTES
+            inside = self.loose or 0 <= target <= self.places.move.new_size
+            if self._texts[index] and index not in self._named and (target % WORD_BYTES or not inside):
+                cause = f"no instruction starts at {target:#x}"
+                if not self.loose:
+                    raise self.source.blame(self.lines[index], f"{cause}; use a label")
+                self.source.warn(self.lines[index].number, cause)
+
     def make_safe(self, jumps: Mapping[int, Sequence[int]], seams: Set[int]) -> None:
         """Give control fields to the lines without them, and repair them where lines left or moved."""
         bare = {index for index, line in enumerate(self.lines) if line.control is None and self._texts[index]}

@@ -42,6 +42,11 @@ def spell_control(bits: int) -> str:
     return f"{waits} {control.stall_cycles:2}{'y' * control.yields:1} {write:2} {read:2}"
 
 
+def can_spell_control(word: int) -> bool:
+    """Only a damaged word names a seventh scoreboard."""
+    return _SCOREBOARDS not in (word >> CONTROL_SHIFT + 5 & 7, word >> CONTROL_SHIFT + 8 & 7)
+
+
 @lru_cache(1 << 14)
 def parse_control(text: str) -> int:
     match = _CONTROL.fullmatch(" ".join(text.lower().split()))
@@ -55,7 +60,7 @@ def parse_control(text: str) -> int:
         raise Error(f"each wait stands in its own place, 0 to 5; nearest: {nearest}")
     if int(stall) > 15:
         raise Error(f"a stall of {stall} is out of range: 0 to 15")
-    if int(write or 0) > _SCOREBOARDS or int(read or 0) > _SCOREBOARDS:  # Only damaged words have 6.
+    if max(int(write or 0), int(read or 0)) >= _SCOREBOARDS:
         raise Error("a scoreboard is out of range: 0 to 5")
     waited = sum(1 << place for place, mark in enumerate(waits) if mark != ".")
     bits = int(stall) | (not yields) << 4 | int(write or _NONE) << 5 | int(read or _NONE) << 8 | waited << 11

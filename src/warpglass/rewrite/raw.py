@@ -9,7 +9,7 @@ from warpglass.isa.instruction import WORD_BYTES
 from warpglass.rewrite.code import Assembly, adopt_origins
 from warpglass.rewrite.moves import Move
 from warpglass.rewrite.references import Places
-from warpglass.rewrite.source import Code, Source, collector_paused, split_lines, without_comments
+from warpglass.rewrite.source import NAME, Code, Source, collector_paused, split_lines, without_comments
 
 _ARCH = re.compile(r"(?:code\s+for|\.target|\.arch|arch\s*=)\s+(sm_[0-9]{2,3}[af]?)\b", re.IGNORECASE)
 _FUNCTION = re.compile(r"function\s*:\s*\S|\.section\s+(\S)(text\b)?", re.IGNORECASE)
@@ -19,13 +19,17 @@ _FURNITURE = re.compile(
     r"|\.(?:align|elftype|global|headerflags|other|sectionflags|sectioninfo|size|type|weak)\b",
     re.IGNORECASE,
 )
+_LABELS = re.compile(rf"^(?:\s*{NAME}\s*:)+")
 _OPERANDS = re.compile(r"[;@\[]|/\*|\b(?:u?[rp](?:[0-9]+|z)|0x[0-9a-f]+)\b", re.IGNORECASE)
 
 
 def _is_title(text: str) -> bool:
-    """Several words, of which none could be part of an instruction."""
-    words = text.split()
-    return len(words) > 1 and not _OPERANDS.search(text) and words[0].split(".")[0] not in tablefile.opcodes()
+    """Several words that do not look like an instruction. "Call this twice" is a title; "bra top" is not."""
+    words = _LABELS.sub("", text).split()
+    if len(text.split()) < 2 or not words or _OPERANDS.search(text):
+        return False
+    opcode = words[0].split(".")[0]
+    return (opcode.upper() if len(words) <= 2 or "," in words[1] else opcode) not in tablefile.opcodes()
 
 
 def _functions(source: Source, text: str, arch: Arch) -> Iterator[Code]:
@@ -64,6 +68,7 @@ def assemble_raw(
             places = Places(code.labels, move, first if address is None else address)
             assembly = Assembly(source, arch, code.lines, places, loose=True)
             assembly.check_registers()
+            assembly.check_targets()
             assembly.make_safe({}, seams=set() if keep_control else move.seams(first))
             pieces.append(assembly.code)
     if not pieces:

@@ -40,7 +40,9 @@ def _misplaced(index: int, file: str, number: int, width: int, stop: int) -> Mis
     step = min(1 << (width - 1).bit_length(), 4)
     nearest = f"{file}{min(number, stop - width) // step * step}"
     what = _WIDTH_NAMES.get(width, f"a group of {width} registers")
-    rule = f"it would run past {file}{stop - 1}" if not number % step else f"use a multiple of {step}"
+    rule = (
+        f"use a multiple of {step}" if number % step else f"{file}{stop - 1} is the last, so use a lower one"
+    )
     rule = "use an even register" if number % step and step == 2 else rule
     return Misplaced(index, f"{file}{number}", f"{file}{number} cannot start {what}; {rule}", nearest)
 

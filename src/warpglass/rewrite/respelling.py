@@ -4,7 +4,7 @@ import math
 import re
 
 _REGISTER = re.compile(r"(?<![\w.])(u?[rp])([0-9]+)\b")
-_NUMBER = re.compile(r"(?<![\w.])(-\s*)?(0x[0-9a-f]+|[0-9]+(?:\.[0-9]*)?(?:e[-+]?[0-9]+)?)(?!\w)")
+_NUMBER = re.compile(r"(-\s*)?(?<![\w.])(0x[0-9a-f]+|[0-9]+(?:\.[0-9]*)?(?:e[-+]?[0-9]+)?)(?!\w)")
 _ROUGHEST_FLOAT = 2**-7  # A bfloat16. The encoder refuses a number whose written digits would be lost.
 
 

@@ -3,7 +3,9 @@
 import difflib
 import heapq
 import re
+import struct
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from warpglass.gpus.archs import Arch
@@ -13,7 +15,7 @@ from warpglass.isa.encoder import Encoder, head, may_wrap
 from warpglass.isa.encoder.matching import Piece, Reading, Wanted, squeeze
 from warpglass.isa.encoder.values import Misfit, parse_value
 from warpglass.isa.instruction import WORD_BYTES
-from warpglass.isa.model import FLOAT_LAYOUTS, ZERO_NAMES
+from warpglass.isa.model import FLOAT_LAYOUTS, ZERO_NAMES, format_float
 
 _TOKEN = re.compile(r"\.[\w?]+|[0-9]+\.[0-9]+|\w+|.")
 _UNNAMED = re.compile(r"\?|invalid")
@@ -62,6 +64,20 @@ def _likeness(one: str, other: str) -> float:
     return difflib.SequenceMatcher(None, one, other).ratio()
 
 
+@cache
+def _modifiers(encoder: Encoder, opcode: str) -> frozenset[str]:
+    choices = (choice for matcher in encoder.matchers(opcode) for part in matcher.parts for choice in part)
+    return frozenset(name for choice in choices for name in re.findall(r"\.\w+", choice.template.lower()))
+
+
+def _other_notation(token: str) -> Iterator[str]:
+    """The float that has these 32 bits, or the bits of this float."""
+    if re.fullmatch(r"0x[0-9a-f]{8}", token):
+        yield format_float(int(token, 16), "f32").lower()
+    elif re.fullmatch(r"[0-9]{1,30}\.[0-9]+", token):
+        yield "0x" + struct.pack(">f", float(token)).hex()
+
+
 def _repairs(encoder: Encoder, text: str, address: int) -> Iterator[tuple[float, str]]:
     """Small changes at the place where the line goes wrong, each with its cost."""
     start, stop = head(text).span(1)
@@ -93,6 +109,10 @@ def _repairs(encoder: Encoder, text: str, address: int) -> Iterator[tuple[float,
         rest = text[:start] + text[stop:]
         for at in (at if at < start else end - len(found) for at, end in others if at != start):
             yield 0.2, rest[:at] + found + rest[at:]
+        for modifier in difflib.get_close_matches(found, _modifiers(encoder, head(text)[1]) - {found}, 3):
+            yield 1.2 - _likeness(modifier, found), text[:start] + modifier + text[stop:]
+    for number in _other_notation(found):
+        yield 0.2, text[:start] + number + text[stop:]
     for at in range(start, stop):
         for piece in wanted.get(at, ()):
             example = _example(piece, found)

@@ -180,6 +180,8 @@ class BuiltFunction:
         if not self.edited and all(line.control is not None or line.text[0] == "." for line in self.lines):
             return
         self._check_places()
+        if not self.text.fixed:
+            self.assembly.check_targets()
         self.top_register = self.assembly.check_registers()
         for index, row in self.relocations.items():
             here = row.symbol in self.extents

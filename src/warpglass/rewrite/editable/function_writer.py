@@ -21,7 +21,13 @@ from warpglass.program.code_addresses.found import described
 from warpglass.program.names import demangle
 from warpglass.rewrite import references, registers
 from warpglass.rewrite.editable import syntax
-from warpglass.rewrite.prefixes import CONTROL_MASK, ZERO_DESCRIPTOR, spell_bits, spell_control
+from warpglass.rewrite.prefixes import (
+    CONTROL_MASK,
+    ZERO_DESCRIPTOR,
+    can_spell_control,
+    spell_bits,
+    spell_control,
+)
 from warpglass.rewrite.references import SymbolNames
 from warpglass.rewrite.source import END, HERE, START
 
@@ -165,8 +171,8 @@ class FunctionWriter:
         stand_in = inline.before + references.PROBES[0] + inline.after if inline else text
         plain = self._encoder.encode(stand_in, address) if inline or instruction.known else None
         names_address = address in self._targets or address in self.found.operands
-        if plain is None:
-            if names_address:
+        if plain is None or not can_spell_control(word):
+            if names_address or inline:
                 self.fixed.append(f"{described(instruction)}: names an address, and cannot be assembled")
             return f"    /*{address:04x}*/ .unknown 0x{word:032x} ;"
         differing, hidden = (plain ^ word) & ~CONTROL_MASK, list[str]()

@@ -28,6 +28,12 @@ Report = Callable[[str, float], None]
 """Is told what is being done, and how much of that is done."""
 
 
+_ADVICE = (
+    "// A line is /*old address*/ [waits, stall, scoreboards] {hidden bits} TEXT ; and needs only its text.",
+    "// Where you change a line, delete its [control fields]: it gets safe ones. Kept ones are not checked.",
+)
+
+
 class Editable(NamedTuple):
     text: str
     return_labels: set[str]
@@ -63,6 +69,7 @@ def _write(cubin: Cubin, first: Collection[int], alone: bool, report: Report) ->
         f".warpglass {syntax.VERSION}",
         f".arch {arch}",
         f".original {hashlib.sha256(cubin.data).hexdigest()}",
+        *_ADVICE,
     ]
     bodies: dict[int, list[str]] = {}
     for function in functions:
