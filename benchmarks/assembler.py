@@ -14,20 +14,26 @@ import sys
 import tempfile
 import time
 import warnings
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from accuracy import vendor_lines
+from accuracy import sample_cubins, vendor_lines
 
 import warpglass
 from warpglass.containers.cubin import Cubin
 from warpglass.containers.image import Image, as_file
 from warpglass.containers.search import Search
 from warpglass.gpus.archs import Arch
+from warpglass.isa import roles
+from warpglass.isa.decoding import targets
+from warpglass.isa.encoder.selecting import mask_of
 from warpglass.program import inputs
 from warpglass.solver import oracle
 from warpglass.solver.vendor import find_tool
 
 LINES_TARGET, SPEED_TARGET = 0.999, 50_000
+OPERATION = (1 << 105) - 1
 SPEED_ARCH, RUNS = Arch(90), 3
 WARPGLASS = Path(sys.executable).parent / "warpglass"
 
@@ -48,45 +54,66 @@ def squeezed(text: str | None) -> str:
     return (text or "refused").rstrip(" ;")
 
 
-def distinct_lines(images: list[Image], wanted: int) -> list[str]:
-    lines: dict[str, None] = {}
-    for image in random.Random(0).sample(images, len(images)):
-        if len(lines) < wanted and 0 < instruction_count(image) <= 2 * wanted:
-            lines.update((squeezed(text), None) for _, _, text in vendor_lines(bytes(as_file(image))))
-    return list(lines)
+class Sample(NamedTuple):
+    address: int
+    word: int
 
 
-def check_lines(arch: Arch, lines: list[str]) -> tuple[list[str], list[str]]:
-    """Those that we refuse, and those whose word nvdisasm prints otherwise. Each line stands alone."""
+def distinct_lines(images: list[Image], wanted: int) -> dict[str, Sample]:
+    lines: dict[str, Sample] = {}
+    for image, _, _ in islice(sample_cubins(random.Random(0).sample(images, len(images)), 4 * wanted), 25):
+        for address, word, text in vendor_lines(bytes(as_file(image))):
+            lines.setdefault(squeezed(text), Sample(address, word))
+        if len(lines) >= wanted:
+            break
+    return lines
 
-    def word(line: str, address: int) -> int:
-        return int.from_bytes(warpglass.assemble(line, str(arch), address), "little")
 
-    refused, kept = [], []
-    for line in lines:
+def check_lines(arch: Arch, lines: dict[str, Sample]) -> tuple[list[str], list[str], list[str]]:
+    """Those that we refuse, those whose word nvdisasm prints otherwise, and those with other hidden bits."""
+    refused, words, hidden = [], {}, []
+    for line, (address, theirs) in lines.items():
         try:
-            kept.append((line, word(line, 0)))
+            (ours,) = warpglass.decode(warpglass.assemble(line, str(arch), address), str(arch), address)
         except warpglass.Error as error:
             refused.append(f"{line}: {error}")
+            continue
+        words[line] = ours.word
+        descriptor = sum(map(mask_of, roles.hidden_fields(ours, arch))) if arch.hides_descriptors else 0
+        if (differing := (ours.word ^ theirs) & OPERATION & ~descriptor) and "NAN" not in line:
+            hidden.append(f"{line}: differs from the compiler's word in {differing:#x}")
     wrong = []
-    for (line, first), (text, address) in zip(kept, oracle.ask(arch, [w for _, w in kept]), strict=True):
-        if squeezed(text) != line:
-            # A branch counts from where it stands, and nvdisasm was given it elsewhere than at 0.
-            moved = line.rpartition("0x")[0] + hex(int("0x" + line.rpartition("0x")[2], 16) + address)
-            if squeezed(text) != moved:
-                wrong.append(f"{line}: {first:032x} prints as {text}")
-    return refused, wrong
+    for (line, word), (text, asked_at) in zip(
+        words.items(), oracle.ask(arch, [*words.values()]), strict=True
+    ):
+        expected = line
+        if target := targets(word.to_bytes(16, "little"), arch, lines[line].address):
+            # A branch counts from where it stands, and nvdisasm was given it at another address.
+            old = target[lines[line].address]
+            before, found, after = line.rpartition(hex(old))
+            expected = before + hex(old + asked_at - lines[line].address) + after if found else line
+        if squeezed(text) != expected:
+            wrong.append(f"{line}: {word:032x} prints as {text}")
+    return refused, wrong, hidden
 
 
 def lines_command(paths: list[str], wanted: int) -> bool:
-    images, met = cubins(paths), True
+    files, met = [cubins([path]) for path in paths], True
     warnings.simplefilter("ignore")
-    print(f"{'arch':8}{'lines':>10}{'refused':>10}{'wrong':>10}")
-    for sm in sorted({image.arch.sm for image in images}):
-        lines = distinct_lines([image for image in images if image.arch.sm == sm], wanted)
-        refused, wrong = check_lines(Arch(sm), lines)
-        print(f"sm_{sm:<5}{len(lines):10,}{len(refused):10,}{len(wrong):10,}", flush=True)
-        for problem in refused[:5] + wrong[:5]:
+    print(
+        "| Arch | Distinct lines | Refused | Printed otherwise | Other hidden bits |\n" + "| --- " * 5 + "|"
+    )
+    for sm in sorted({image.arch.sm for images in files for image in images}):
+        holders = [mine for images in files if (mine := [image for image in images if image.arch.sm == sm])]
+        lines = {
+            k: v for images in holders for k, v in distinct_lines(images, wanted // len(holders)).items()
+        }
+        refused, wrong, hidden = check_lines(Arch(sm), lines)
+        print(
+            f"| sm_{sm} | {len(lines):,} | {len(refused):,} | {len(wrong):,} | {len(hidden):,} |", flush=True
+        )
+        by_opcode = {problem.split()[problem[0] == "@"]: problem for problem in hidden}
+        for problem in [*refused[:5], *wrong[:5], *list(by_opcode.values())[:10]]:
             print(f"  {problem}", file=sys.stderr)
         met &= not wrong and len(refused) <= (1 - LINES_TARGET) * len(lines)
     return met

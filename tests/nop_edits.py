@@ -104,7 +104,8 @@ def _attribute_words(text, code):
                 values.append((name, place, _NUMBER.sub("", _LABEL.sub("", body))))
             else:
                 values.append((name, word))
-    return values
+    # nvlink orders them otherwise when it works from the second copy of the code.
+    return sorted(values, key=lambda value: (value[0], value[1:] * (value[0] == "UNKNOWN")))
 
 
 def _bank_words(text):

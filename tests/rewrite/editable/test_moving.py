@@ -86,9 +86,7 @@ def test_inserting_what_ptxas_inserted_gives_the_addresses_that_ptxas_gave():
         if None not in plans.values():
             whole += 1
             assert tables_of(ours) == tables_of(second), name
-    print(functions, whole)
-    assert functions > 150
-    assert whole > 10
+    assert (functions, whole) == (210, 29)
 
 
 @pytest.mark.usefixtures("nvdisasm")

@@ -22,8 +22,8 @@ PLACEHOLDER_CONTROL = 0x7F1 << 105
 """One stall cycle, no yield and no scoreboards. A form that needs a scoreboard gets one all the same."""
 
 _NUMBER = re.compile(
-    r"(?=[0-9a-f])((?:(?<=\b[rp])|(?<=\bu[rp]))[0-9]{1,9}\b|(?<=\b0x)[0-9a-f]{1,40}\b"
-    r"|(?<![\w.])[0-9]{1,99}(?:\.[0-9]{0,99})?(?:e[-+]?[0-9]{1,4})?(?![\w.]))"
+    r"(?=[0-9a-f])((?:(?<=\b[rp])|(?<=\bu[rp])|(?<=\?))[0-9]{1,9}\b|(?<=\b0x)[0-9a-f]{1,40}\b"
+    r"|(?<![\w.?])[0-9]{1,99}(?:\.[0-9]{0,99})?(?:e[-+]?[0-9]{1,4})?(?![\w.]))"
 )
 """The digits of a register, of a hex number, or of a decimal one. What is left of a line is its shape."""
 

@@ -46,18 +46,22 @@ def _settings(selector: Selector, choice: int, known: Known, lenient: bool) -> I
 
 
 def _options(choice: Choice, known: Known, lenient: bool) -> Iterator[Known]:
-    """The ways to make one part print its template, starting with the one that changes nothing."""
+    """The ways to make one part print its template. Those that change fewer bits, and so fills, come first."""
     selectors, current = choice.part.selectors, 0
     for selector in reversed(selectors):
         current = current * selector.choices + selector.choose(known.word)
-    first = [current] if current in choice.indices else []
-    for index in (*first, *(index for index in choice.indices if index != current)):
+
+    def setting(index: int) -> Known | None:
         option: Known | None = known
         for selector in selectors:
             index, wanted = divmod(index, selector.choices)
             option = option and next(_settings(selector, wanted, option, lenient), None)
-        if option:
-            yield option
+        return option
+
+    if current in choice.indices and (unchanged := setting(current)):
+        yield unchanged
+    others = filter(None, (setting(index) for index in choice.indices if index != current))
+    yield from sorted(others, key=lambda option: (option.word ^ known.word).bit_count())
 
 
 def select(choices: Sequence[Choice], known: Known, *, lenient: bool = False) -> int | None:

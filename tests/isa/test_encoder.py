@@ -1,0 +1,110 @@
+"""Every form of every arch, from text to a word and back, with nvdisasm as the judge of a sample."""
+
+import lzma
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from warpglass.gpus.archs import Arch
+from warpglass.isa import _shapes, tablefile
+from warpglass.isa.decoding import texts
+from warpglass.isa.encoder import Encoder, encoder, split_numbers
+from warpglass.solver import oracle
+from warpglass.solver.probes import random_word
+
+DATA = Path(__file__).parents[1] / "data"
+SMS = sorted({arch.sm for arch in tablefile.read_archs()})
+ADDRESS = 0x1230
+
+
+@pytest.fixture(scope="module")
+def forms():
+    return tablefile.read_forms()
+
+
+def text_of(word, arch, address=ADDRESS):
+    return texts(word.to_bytes(16, "little"), arch, address)[0] if word else "refused"
+
+
+def sample_lines(form, arch, rng, count):
+    """Of random legal words. Some forms are legal with few of their modifiers, or only with a scoreboard."""
+    lines = []
+    for _ in range(3000):
+        control = rng.choice((0x7F1, 0x711, 0x0F1, 0x011, rng.getrandbits(21))) << 105
+        if line := text_of(random_word(rng, form.mask, form.value, control) & ~form.mask | form.value, arch):
+            lines.append(line)
+        if len(lines) == count:
+            break
+    return lines
+
+
+@pytest.mark.parametrize("sm", SMS)
+def test_every_form_assembles_to_a_word_that_prints_the_same(forms, sm):
+    rng, arch = random.Random(sm), Arch(sm)
+    for form in tablefile.forms_of(forms, sm):
+        lines = sample_lines(form, arch, rng, 2)
+        assert lines, f"{form.opcode} {form.value:032x}"
+        for line in lines:
+            assert text_of(encoder(arch).encode(line, ADDRESS), arch) == line
+
+
+@pytest.mark.usefixtures("nvdisasm")
+@pytest.mark.parametrize("sm", [80, 90, 120])
+def test_nvdisasm_prints_our_word_as_the_line_was_written(forms, sm):
+    rng, arch = random.Random(-sm), Arch(sm)
+    plain = [
+        form for form in tablefile.forms_of(forms, sm) if all(f.kind != "target" for _, f in form.fields)
+    ]
+    lines = [line for form in plain for line in sample_lines(form, arch, rng, 2)]
+    answers = oracle.ask(arch, [encoder(arch).encode(line) for line in lines])
+    assert [(text or "").rstrip(" ;") for text, _ in answers] == lines
+
+
+def test_the_lines_that_nvdisasm_was_recorded_printing_assemble():
+    rows = [
+        row.split(" ", 3)
+        for row in (DATA / "encodings" / "probes.txt").read_text().splitlines()
+        if row[:1] == "s"
+    ]
+    rows = [
+        (arch, int(address, 16), text.rstrip(" ;")) for arch, address, _, text in rows if text != "refused"
+    ]
+    assert len(rows) > 1500
+    for arch, address, line in rows:
+        assert text_of(encoder(arch).encode(line, address), arch, address) == line
+
+
+def test_lines_still_give_the_words_that_stored_text_counts_on():
+    """Editable text spells out only the bits that differ from these. Add rows; never change one."""
+    rows = lzma.decompress((DATA / "rewrite" / "stored" / "words.txt.xz").read_bytes()).decode().splitlines()
+    assert len(rows) > 8000
+    for arch, word, line in (row.split(" ", 2) for row in rows):
+        assert encoder(arch).encode(line, ADDRESS) == int(word, 16), f"{arch} {line}"
+
+
+def test_a_word_does_not_depend_on_what_was_encoded_before(forms):
+    rng, arch = random.Random(0), Arch(90)
+    lines = [line for form in tablefile.forms_of(forms, 90)[::5] for line in sample_lines(form, arch, rng, 6)]
+    forwards, backwards = Encoder(arch), Encoder(arch)
+    words = [forwards.encode(line, ADDRESS) for line in lines]
+    assert [backwards.encode(line, ADDRESS) for line in reversed(lines)] == words[::-1]
+
+
+@pytest.mark.parametrize("start", ["@P0 BRA ", "BSSY B1, ", "MOV R20, "])
+def test_a_line_that_ends_in_an_address_is_not_confused_with_one_as_far_from_it(start):
+    for address in (0, 0x100, 0x7000):
+        word = encoder("sm_90").encode_to(start, address + 0x40, address)
+        assert text_of(word, "sm_90", address) == f"{start}{address + 0x40:#x}"
+
+
+def test_the_compiled_splitter_agrees_with_the_pattern():
+    rng, taken = random.Random(0), 0
+    pieces = [*re.findall(r"\w+|.", "r u p ur1 up2 r12 0x 0x1f 0 7 f e _ . , [ - é"), "1" * 9, "f" * 39]
+    for _ in range(30_000):
+        line = "".join(rng.choices(pieces, k=rng.randrange(8)))
+        if split := _shapes.split(line):
+            assert split == split_numbers(line), line
+            taken += bool(split[1])
+    assert taken > 1000
