@@ -7,6 +7,9 @@ BIN := $(VENV)/bin
 LIBRARIES := build/libraries
 LIB := $(LIBRARIES)/nvidia/cu13/lib
 PINNED := nvidia-curand==10.4.5.76 nvidia-cublas==13.11.0.59 nvidia-nvjpeg==13.3.2.43
+# Neither the tables nor the fills were learnt from these.
+UNSEEN := nvidia-cufft==12.5.0.65 nvidia-cusolver==12.4.2.4
+UNSEEN_FILES := $(addprefix $(LIBRARIES)/unseen/nvidia/cu13/lib/,libcufft.so.12 libcusolver.so.12)
 
 ISA := src/warpglass/isa
 PACKED := $(ISA)/packed/volta.bin
@@ -14,7 +17,7 @@ TYPES := $(wildcard src/warpglass/*/*.pxd)
 SOURCES := setup.py $(TYPES) $(TYPES:.pxd=.py) $(wildcard $(ISA)/encodings/* $(ISA)/encodings/*/*) \
 	$(ISA)/model.py $(ISA)/tablefile.py $(ISA)/fuse.py $(ISA)/pack.py
 
-.PHONY: demo build test lint bench tables accuracy dist clean
+.PHONY: demo build test lint bench tables accuracy round-trip dist clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.runtime build
@@ -36,14 +39,21 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev build $(LIBRARIES)/.fetched
 	$(BIN)/python benchmarks/speed.py $(LIB)
+	$(BIN)/python benchmarks/assembler.py speed $(LIB)/libcublas.so.13
 
 tables: $(VENV)/.dev build $(LIBRARIES)/.fetched
 	$(BIN)/warpglass solve --arch all --seed $(LIB)/libcurand.so.10 --seed $(LIB)/libcublasLt.so.13 \
 		-o $(ISA)/encodings/volta
 	@$(MAKE) --no-print-directory build
 
-accuracy: $(VENV)/.dev build $(LIBRARIES)/.fetched
-	$(BIN)/python benchmarks/accuracy.py $(LIB)/libnvjpeg.so.13 $(LIB)/libcublas.so.13
+accuracy: $(VENV)/.dev build $(LIBRARIES)/.fetched $(LIBRARIES)/.unseen
+	$(BIN)/python benchmarks/accuracy.py $(LIB)/libnvjpeg.so.13 $(LIB)/libcublas.so.13 $(UNSEEN_FILES)
+	$(BIN)/python benchmarks/assembler.py lines $(UNSEEN_FILES)
+
+round-trip: $(VENV)/.dev build $(LIBRARIES)/.fetched
+	$(BIN)/python benchmarks/round_trip.py $(LIB)/libcurand.so.10 $(LIB)/libnvjpeg.so.13
+	$(BIN)/python benchmarks/round_trip.py --every 20 --largest 2000000 $(LIB)/libcublasLt.so.13
+	$(BIN)/python benchmarks/round_trip.py --nops --every 80 --largest 500000 $(LIB)/libcublasLt.so.13 $(LIB)/libcurand.so.10
 
 dist: $(VENV)/.dev
 	$(BIN)/python -m build
@@ -68,4 +78,8 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/python
 
 $(LIBRARIES)/.fetched: Makefile | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(LIBRARIES) $(PINNED)
+	@touch $@
+
+$(LIBRARIES)/.unseen: Makefile | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(LIBRARIES)/unseen $(UNSEEN)
 	@touch $@

@@ -1,4 +1,5 @@
 import io
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -40,6 +41,22 @@ def program(monkeypatch):
             patch.setattr(sys, "stderr", err)
             status = status_of(name, lambda: invoke([str(argument) for argument in arguments]))
         return Outcome(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+    return run
+
+
+@pytest.fixture
+def tool(tmp_path, monkeypatch):
+    """Runs one of NVIDIA's or the host's tools in a new folder: `tool("nvcc -cubin", path)` is its output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *paths):
+        name, *arguments = command.split()
+        try:
+            path = find_tool(name)
+        except Error as error:
+            pytest.skip(str(error))
+        return subprocess.run([path, *arguments, *paths], check=True, capture_output=True, text=True).stdout
 
     return run
 

@@ -3,24 +3,12 @@
 import doctest
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
-import pytest
-
 import warpglass
-from warpglass.solver.vendor import find_tool
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "editing.md"
-
-
-def vendor(name, *arguments):
-    try:
-        path = find_tool(name)
-    except warpglass.Error as error:
-        pytest.skip(str(error))
-    return subprocess.run([path, *arguments], check=True, capture_output=True, text=True).stdout
 
 
 def apply(diff, path):
@@ -29,8 +17,7 @@ def apply(diff, path):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_the_walk_through(program, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_walk_through(program, tool, tmp_path):
     shutil.copy(ROOT / "examples" / "total.cu", tmp_path)
     for kind, block in re.findall(
         r"^```(console|diff)\n(.*?)^```", PAGE.read_text(), re.MULTILINE | re.DOTALL
@@ -39,12 +26,12 @@ def test_the_walk_through(program, tmp_path, monkeypatch):
             apply(block, Path("total.sass"))
         for command, output in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
             if command.startswith("nvcc"):
-                vendor(*command.split())
+                tool(command)
             else:
                 status, out, err = program(*command.split())
                 assert (out + err, status) == (output, int(" diff " in command))
 
-    listing = dict(re.findall(r"/\*(\w{4})\*/ +(.*?) *;", vendor("cuobjdump", "-sass", "libtuned.so")))
+    listing = dict(re.findall(r"/\*(\w{4})\*/ +(.*?) *;", tool("cuobjdump -sass libtuned.so")))
     assert [listing[address] for address in ("01e0", "01f0", "0200", "0090")] == [
         "IMAD.IADD R9, R4, 0x1, R9",
         "IMAD.IADD R9, R6, 0x1, R9",
@@ -52,7 +39,7 @@ def test_the_walk_through(program, tmp_path, monkeypatch):
         "@P0 BRA 0x210",
     ]
     (exit_offset,) = re.findall(
-        r"EXIT_INSTR_OFFSETS\s.*\s+Value:\s+(\w+)", vendor("cuobjdump", "-elf", "libtuned.so")
+        r"EXIT_INSTR_OFFSETS\s.*\s+Value:\s+(\w+)", tool("cuobjdump -elf libtuned.so")
     )
     assert listing[f"{int(exit_offset, 16):04x}"] == "EXIT"
     first, second = warpglass.load("libtuned.so").kernel("total").instructions[0x1E:0x20]

@@ -9,24 +9,8 @@ from byte_edits import BUILDS, build, flipped, grown, overwritten, words
 from wrappers import DATA, recorded
 
 import warpglass
-from warpglass.solver.vendor import find_tool
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.fixture
-def tool(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command):
-        name, *arguments = command.split()
-        try:
-            path = find_tool(name)
-        except warpglass.Error as error:
-            pytest.skip(str(error))
-        return subprocess.run([path, *arguments], check=True, capture_output=True, text=True).stdout
-
-    return run
 
 
 @pytest.fixture

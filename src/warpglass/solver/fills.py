@@ -3,6 +3,7 @@
     python -m warpglass.solver.fills FILE... > src/warpglass/isa/encoder/fills.txt
 
 A bit of a real word is hidden if flipping it leaves the text alone. Each form gets the commoner value.
+A modifier bit that real code always showed, and always set, stays set where a rarer spelling hides it.
 """
 
 import random
@@ -23,6 +24,7 @@ from warpglass.solver.family import CONTROL_START
 
 _CUBIN_BYTES_AN_ARCH = 12_000_000
 _WORDS_A_MNEMONIC = 5
+_MODIFIER_BITS = mask_of(((72, CONTROL_START),))
 _HEADER = """\
 # Written by `python -m warpglass.solver.fills` from cuRAND, nvJPEG and cuBLAS. \
 Released lines must not change.
@@ -44,6 +46,18 @@ def _votes(form: Form, word: int, arch: Arch) -> Iterator[tuple[int, int]]:
             yield bit, word >> bit & 1
 
 
+def _sometimes_hidden(form: Form) -> int:
+    """Bits whose effect on the text depends on others. Those of a plain table of modifiers are not."""
+    dependent = plain = 0
+    for part in form.parts:
+        for selector in part.selectors:
+            if len(part.selectors) > 1:
+                dependent |= mask_of(selector.bits)
+            else:
+                plain |= mask_of(selector.bits)
+    return dependent & ~plain
+
+
 def learn(arch: Arch, table: Table, words: list[int]) -> Iterator[tuple[str, int, str]]:
     """Opcode, key and facts. Each combination of modifiers has its say, however rare it is."""
     random.Random(0).shuffle(words)
@@ -54,12 +68,14 @@ def learn(arch: Arch, table: Table, words: list[int]) -> Iterator[tuple[str, int
         group.setdefault(".".join(instruction.modifiers), []).append(instruction.word)
     for (opcode, key), group in groups.items():
         counts: Counter[tuple[int, int]] = Counter()
-        plain = 0
+        plain, always = 0, _MODIFIER_BITS
         for word in (word for some in group.values() for word in some[:_WORDS_A_MNEMONIC]):
             if form := table.form(word):
                 counts.update(_votes(form, word, arch))
                 plain |= plain_fill(form)
+                always &= word & _sometimes_hidden(form)
         ones = sum(1 << bit for bit in range(CONTROL_START) if counts[bit, 1] > counts[bit, 0])
+        ones |= always & ~plain if plain else 0
         notable = (
             bit for bit in range(CONTROL_START) if ones >> bit & 1 or (counts[bit, 0] and plain >> bit & 1)
         )

@@ -2,7 +2,6 @@
 
 import random
 import re
-import subprocess
 from pathlib import Path
 
 import editable_texts
@@ -17,7 +16,6 @@ from warpglass.containers.cubin import Cubin, constant_bank
 from warpglass.isa.decoding import decode
 from warpglass.program.attribute_layouts import WITH_CODE_OFFSETS
 from warpglass.rewrite.editable.writer import editable
-from warpglass.solver.vendor import find_tool
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -119,20 +117,6 @@ def test_that_comparison_sees_a_planted_fault(old, new):
     assert nop_edits.differences(editable_texts.cubins()["example.sm_86"], warpglass.asm(planted))
 
 
-@pytest.fixture
-def tool(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(name, *arguments):
-        try:
-            path = find_tool(name)
-        except warpglass.Error as error:
-            pytest.skip(str(error))
-        return subprocess.run([path, *arguments], check=True, capture_output=True, text=True).stdout
-
-    return run
-
-
 def with_nops(cubin):
     text = nop_edits.with_nops(editable(Cubin(cubin)).text, random.Random(0), 0.3)
     return warpglass.asm(text), text.count(nop_edits.MARK)
@@ -140,20 +124,20 @@ def with_nops(cubin):
 
 @pytest.mark.parametrize("arch", ["sm_90", "sm_120"])
 def test_nvlink_keeps_an_edit(tool, arch):
-    tool("nvcc", "-cubin", "-rdc=true", f"-arch={arch}", BUILDS / "kernels.cu", "-o", "old.cubin")
+    tool(f"nvcc -cubin -rdc=true -arch={arch} -o old.cubin", BUILDS / "kernels.cu")
     edited, count = with_nops(Path("old.cubin").read_bytes())
     Path("new.cubin").write_bytes(edited)
     for name in ("old", "new"):
-        tool("nvlink", "-arch", arch, f"{name}.cubin", "-o", f"{name}.linked")
-    assert tool("cuobjdump", "-sass", "new.linked").count(nop_edits.MARK) == count > 10
+        tool(f"nvlink -arch {arch} {name}.cubin -o {name}.linked")
+    assert tool("cuobjdump -sass new.linked").count(nop_edits.MARK) == count > 10
     assert nop_edits.differences(Path("old.linked").read_bytes(), Path("new.linked").read_bytes()) == []
 
 
 @pytest.mark.parametrize("arch", ["sm_86", "sm_120"])
 def test_cuobjdump_reads_a_patched_library(tool, arch):
     source = padded_builds.SOURCES / "addresses.cu"
-    tool("nvcc", "-shared", "-Xcompiler", "-fPIC", "-cudart", "none", f"-arch={arch}", source, "-o", "old.so")
+    tool(f"nvcc -shared -Xcompiler -fPIC -cudart none -arch={arch} -o old.so", source)
     kernel = warpglass.load("old.so").kernels[0]
     edited, count = with_nops(bytes(kernel._image.read()))
     Path("new.so").write_bytes(warpglass.patch("old.so", edited, compress=True, drop_ptx=True))
-    assert tool("cuobjdump", "-sass", "new.so").count(nop_edits.MARK) == count > 100
+    assert tool("cuobjdump -sass new.so").count(nop_edits.MARK) == count > 100

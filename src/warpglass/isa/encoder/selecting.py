@@ -46,7 +46,7 @@ def _settings(selector: Selector, choice: int, known: Known, lenient: bool) -> I
 
 
 def _options(choice: Choice, known: Known, lenient: bool) -> Iterator[Known]:
-    """The ways to make one part print its template. Those that change fewer bits, and so fills, come first."""
+    """The ways to make one part print its template. Those that change fewer bits come first."""
     selectors, current = choice.part.selectors, 0
     for selector in reversed(selectors):
         current = current * selector.choices + selector.choose(known.word)
