@@ -28,6 +28,11 @@ def test_a_mistake_gets_one_line_and_status_2(program, command):
     assert (status, out, err.count("\n")) == (2, "", 1)
 
 
+def test_an_option_given_twice_is_refused_and_not_overridden(program):
+    status, out, err = program("warpglass", "list", str(CUBIN), "--arch", "sm_90", "--arch", "sm_86")
+    assert (status, out, "got sm_90, sm_86" in err) == (2, "", True)
+
+
 def test_help_names_every_command(program):
     status, out, _ = program("warpglass")
     assert status == 0

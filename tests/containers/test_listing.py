@@ -24,6 +24,7 @@ def lines(text, change):
     return "\n".join(map(change, text.splitlines()))
 
 
+ASIDES = "Function : this\nLook at /*0060*/ below\nIs it /* 0x000fe20000000f00 */ again?\n"
 PASTES = {
     "clean": lambda text: text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -39,6 +40,11 @@ PASTES = {
     "upper-case hex": lambda text: re.sub(r"/\*.*?\*/", lambda found: found[0].upper(), text),
     "stars lost to Markdown": lambda text: text.replace("*", ""),
     "stars escaped": lambda text: text.replace("*", "\\*"),
+    "underscores escaped": lambda text: text.replace("_", "\\_"),
+    "HTML line ends": lambda text: text.replace("\n", "<br>\n"),
+    "a diff": lambda text: lines(text, "+{}".format),
+    "line numbers": lambda text: "\n".join(f"{n:4} | {line}" for n, line in enumerate(text.split("\n"))),
+    "prose between lines": lambda text: text.replace("        /*0060*/", f"{ASIDES}        /*0060*/"),
     "PowerShell": lambda text: text.encode("utf-16"),
     "byte order mark": lambda text: text.encode("utf-8-sig"),
     "another code page": lambda text: ("Schöne Grüße\0\n" + text).encode("cp1252"),

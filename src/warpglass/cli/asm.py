@@ -2,6 +2,7 @@
 
 import click
 
+from warpglass.cli import options
 from warpglass.cli.output import open_output
 from warpglass.cli.status import tell
 from warpglass.containers.search import Search
@@ -19,7 +20,7 @@ _MOST_WARNINGS_SHOWN = 20
 
 @click.command("asm")
 @click.argument("file", type=_PATH)
-@click.option("--arch", metavar="ARCH", help="Such as sm_86. Needed where the text does not say.")
+@options.single("--arch", "ARCH", "Such as sm_86. Needed where the text does not say.")
 @click.option("--raw", is_flag=True, help="FILE is bare instruction lines, and the result is their words.")
 @click.option("--keep-control", is_flag=True, help="Do not repair control fields where lines left or moved.")
 @click.option("-o", "--output", metavar="PATH", type=_PATH, help="Write here, not to standard output.")

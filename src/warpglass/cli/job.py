@@ -140,10 +140,11 @@ class Job:
         if not matched:
             if self.failures > earlier_failures and not passed_over:
                 raise Incomplete
-            if not self.pattern and not needs_code:
+            if self.pattern is None and not needs_code:
                 return
-            cause = names.no_match(self.pattern, passed_over) if self.pattern else "its cubins hold no code"
-            raise Error(f"{self.name}: {cause}")
+            if self.pattern is None:
+                raise Error(f"{self.name}: its cubins hold no code")
+            raise Error(f"{self.name}: {names.no_match(self.pattern, passed_over)}")
 
 
 @contextmanager

@@ -51,6 +51,9 @@ def status_of(program: str, body: Callable[[], int | None]) -> int:
 
 
 def run(program: str, body: Callable[[], int | None]) -> NoReturn:
+    if sys.stdout is None:
+        tell(program, "standard output is closed")
+        sys.exit(FAILED)
     # Under `python -u` standard output is a raw file, whose `write` may take only part of what it is given.
     sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     sys.exit(status_of(program, body))

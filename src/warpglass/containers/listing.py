@@ -24,7 +24,9 @@ _WORDS = re.compile(
     rf"|(?P<address>[0-9a-f]{{3,11}}[08]){_CLOSE}(?=\s*+(?P<text>[@a-z{{][^;/]{{0,200}}|$)))",
     re.IGNORECASE,
 )
-_START = r"^[\s>`]*+"
+_MARKUP = re.compile(r"\\(?=[_\[\]<>$])|<br\s?/?>", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d_]")
+_START = r"^[\s>`+\-|:0-9]*+"  # Quoting, the marks of a diff, or line numbers.
 _ARCH = re.compile(
     rf"{_START}(?:code\s+for|\.target|arch\s+=)\s+(?P<name>sm_[0-9]{{2,3}}[af]?)\b"
     r"|\.headerflags\b.{0,200}?(?<![(\w])EF_CUDA_SM(?P<sm>[0-9]{2,3})\b",
@@ -55,6 +57,7 @@ class _Line(NamedTuple):
     address: int
     text: str
     halves: list[int]
+    in_prose: bool
 
 
 class Listing:
@@ -65,6 +68,7 @@ class Listing:
         self.problems: list[str] = []
         self._arch, self._function = default_arch, ""
         self._first = 0  # Of the excerpts, the first of this function.
+        self._before_heading: tuple[str, int] | None = None
         self._pending: _Line | None = None
         self._incomplete: list[tuple[_Line, bool]] = []
         self._complete: set[int] = set()
@@ -76,17 +80,25 @@ class Listing:
         self._conclude()
 
     def _read(self, number: int, line: str) -> None:
+        line = _MARKUP.sub("", line) if "\\" in line or "<" in line else line
         tokens = list(_WORDS.finditer(line))
         heading = line[: tokens[0].start()] if tokens else line
+        in_prose = False
         if heading.strip():
             self._read_heading(heading)
+            # The rest of an instruction that was wrapped ends in its semicolon.
+            in_prose = (
+                len(tokens) == 1 and bool(_LETTER.search(heading)) and not heading.rstrip().endswith(";")
+            )
+        if in_prose and not tokens[0]["address"]:
+            return
         for token in tokens:
             if self._arch and self._arch.sm < _FIRST_SM_WITH_16_BYTE_WORDS:
                 self._old_archs.add(self._arch)
             elif token["address"]:
                 self._give_up_pending()
                 text = "".join(token["text"].split())
-                self._pending = _Line(number, int(token["address"], 16), text, [])
+                self._pending = _Line(number, int(token["address"], 16), text, [], in_prose)
             elif self._pending is None:
                 self._strays.append(number)
             else:
@@ -99,6 +111,7 @@ class Listing:
         function = _FUNCTION.search(line)
         if function:
             self._give_up_pending()
+            self._before_heading = self._before_heading or (self._function, self._first)
             self._function = (function["cuobjdump"] or function["nvdisasm"]).strip()
             self._first = len(self.excerpts)
         found = _ARCH.search(line)
@@ -116,6 +129,9 @@ class Listing:
     def _add(self, line: _Line) -> None:
         if self._arch is None:
             raise Error('a listing with no line such as "code for sm_86"; name its arch with --arch')
+        if self._before_heading and self.excerpts and self.excerpts[-1].end == line.address:
+            self._function, self._first = self._before_heading  # The addresses run on, so that was prose.
+        self._before_heading = None
         excerpt, key = self._continued(line.address), hash((line.address, line.text))
         if excerpt is None:
             if len(self.excerpts) > self._first and not line.address:  # Another function, without a heading.
@@ -129,7 +145,7 @@ class Listing:
 
     def _give_up_pending(self) -> None:
         line, self._pending = self._pending, None
-        if line and (line.text or line.halves):
+        if line and (line.halves or (line.text and not line.in_prose)):
             self._incomplete.append((line, self._continued(line.address) is not None))
 
     def _conclude(self) -> None:

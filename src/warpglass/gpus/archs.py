@@ -30,7 +30,7 @@ class Arch(NamedTuple):
 
 def parse_arch(name: str) -> Arch:
     """Read sm_90a, SM90a or 90a. Whether tables exist for it is a question for `isa`."""
-    match = _NAME.fullmatch(name.strip())
+    match = _NAME.fullmatch(str(name).strip())
     if not match:
         raise Error(f"{name!r} is not an arch; write it like sm_86 or sm_90a")
     return Arch(int(match[1]), match[2].lower())

@@ -50,7 +50,7 @@ def supported_archs() -> list[Arch]:
 
 def check_arch(arch: Arch | str) -> Arch:
     """The arch, or an `Error` that lists the supported ones."""
-    parsed = parse_arch(arch) if isinstance(arch, str) else arch
+    parsed = arch if isinstance(arch, Arch) else parse_arch(arch)
     if parsed not in _packed().decoders:
         raise Error(
             f"{parsed} is not supported; there are tables for {', '.join(map(str, supported_archs()))}"

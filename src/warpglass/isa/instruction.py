@@ -33,6 +33,9 @@ class Instruction:
     def __str__(self) -> str:
         return self._text or f".unknown 0x{self.word:032x} ;"
 
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)
+
     def __repr__(self) -> str:
         return f"<Instruction {self.address:#06x}: {self}>"
 

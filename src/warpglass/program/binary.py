@@ -33,6 +33,8 @@ def load(
         search.add(memoryview(bytes(source)), Source(name))
     else:
         name = os.fspath(source)
+        if name.count("\n") > 1:
+            raise Error("a str is a path; pass the text of a listing as bytes, with text.encode()")
         inputs.search_path(search, name)
     inputs.check_found(search, name)
     if strict and search.problems:

@@ -19,6 +19,8 @@ def read_path(search: Search, path: str | None) -> memoryview:
     name = STANDARD_INPUT if path is None else path
     try:
         if path is None:
+            if sys.stdin is None:
+                raise Error("is closed")
             return search.read(sys.stdin.buffer)
         with open(path, "rb") as file:  # noqa: PTH123
             return search.read(file)

@@ -32,7 +32,8 @@ class TextContents:
         return f"\x1b[{style}m{printable(text)}\x1b[0m\n" if style and self._color else f"{printable(text)}\n"
 
     def cubin(self, kernels: list[Kernel]) -> str:
-        return self._line(f"# {kernels[0].source}", _DIM) + "".join(map(self._row, kernels))
+        remark = ", relocatable" * (kernels[0]._image.place == "relocatable")
+        return self._line(f"# {kernels[0].source}{remark}", _DIM) + "".join(map(self._row, kernels))
 
     def _row(self, kernel: Kernel) -> str:
         parameters = kernel.parameters

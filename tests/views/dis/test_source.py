@@ -15,6 +15,7 @@ from warpglass.views.dis.source import declared_names, source_lines
         ("void f(int a);\nvoid f(int b) {", 2, ["b"]),
         ("void f(int, const T, unsigned int, float *, T &r, void (*g)(int)) {", 1, [None] * 4 + ["r", None]),
         ("void f(int a) {}\nvoid g(int b) {", 2, None),
+        ("void f(int a) {} void f(float b) {}", 1, None),
         ("void f(Args... all) {", 1, None),
         ("void f(int a,\n#if X\nint b,\n#endif\nint c) {", 1, None),
         ("void f(int a", 1, None),

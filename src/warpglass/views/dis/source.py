@@ -69,10 +69,11 @@ def declared_names(lines: Sequence[str], line: int, function: str) -> list[str |
     below = _COMMENT.sub(" ", "\n".join(lines[line : line + _DECLARATION_LINES]))
     text = f"{above}\n{below}"
     line_start = above.rfind("\n") + 1
+    found = []
     for match in re.finditer(rf"\b{re.escape(function)}\s*\(", text):
         items = _parameter_list(text[match.end() :])
         end = _END.search(text, match.end())
         spans = match.start() <= len(above) and end and end[0] == "{" and end.start() >= line_start
         if items and spans and not any("#" in item or "..." in item for item in items):
-            return list(map(_parameter_name, items))
-    return None
+            found.append(list(map(_parameter_name, items)))
+    return found[0] if len(found) == 1 else None  # Overloads on one line cannot be told apart.

@@ -98,7 +98,7 @@ class DataSections:
         defined = [symbol for symbol in cubin.symbols if self._is_placed(symbol)]
         for symbol in defined:
             self._labels[symbol.section].setdefault(symbol.value, disassembly.name(symbol))
-        for symbol in defined:
+        for symbol in (each for each in defined if each.size):
             self._labels[symbol.section].setdefault(symbol.value + symbol.size, self._new_label())
 
         self._printed = {function.section.number: function for function in disassembly.functions}
@@ -179,7 +179,7 @@ class DataSections:
                 first, last = self._new_label(), self._new_label()
                 yield _item(offset + 2, 2, f"({last} - {first})")
                 label, end = f"{first}:\n", 0
-                for field in attribute_layouts.fields(attribute):
+                for field in attribute_layouts.fields(attribute, as_printed=True):
                     if field.entry is not None:
                         yield f"\n\n\t//   ....[{field.entry}]....\n"
                     aligned = field.kind == "s" and self._index(field.value)
@@ -221,7 +221,7 @@ class DataSections:
         if section.type != _RELOCATION_ACTIONS and (label := self._disassembly.section_label(section)):
             marks[at] += f"{label}:\n"
         for symbol in filter(self._is_placed, symbols):
-            extent = f"({labels[symbol.value + symbol.size]} - {name(symbol)})"
+            extent = f"({labels[symbol.value + symbol.size]} - {name(symbol)})" if symbol.size else None
             declared = directives.declaration(symbol, name(symbol), extent)
             marks[symbol.value] += f"{directives.tabbed(declared)}{name(symbol)}:\n"
         for offset, label in labels.items():
