@@ -69,3 +69,17 @@ def test_a_call_returns_to_what_is_put_after_it():
 def test_an_error_names_the_argument(kernel, edits, message):
     with pytest.raises(warpglass.Error, match=message):
         warpglass.edit(kernel, replace=edits)
+
+
+@pytest.mark.filterwarnings("error", "ignore:.*latency of PMTRIG")
+@pytest.mark.parametrize("name", [NAME, "calls-plain-90", "tables-old-rdc-75"])
+def test_retyping_each_instruction_keeps_its_addresses_symbols_and_nans(name):
+    def operations(cubin):
+        kernels = warpglass.load(cubin).kernels
+        words = [[each.word & (1 << 105) - 1 for each in kernel.instructions] for kernel in kernels]
+        return words, [k._cubin.relocations(k._function.section) for k in kernels]
+
+    for kernel in warpglass.load(cubins()[name]).kernels[:3]:
+        retyped = {each: str(each) for each in kernel.instructions}
+        moved = warpglass.edit(kernel, before={0x10: "NOP"})
+        assert operations(warpglass.edit(kernel, before={0x10: "NOP"}, replace=retyped)) == operations(moved)

@@ -52,6 +52,8 @@ def test_text_alone_gives_the_operations_that_ptxas_wrote(arch):
         ("LDS R1, [ R2 + 0x0 ]", "LDS R1, [R2]"),
         ("FMUL R1, R2, 0.1", "FMUL R1, R2, 0.10000000149011611938"),
         ("FMUL R1, R2, 1e3", "FMUL R1, R2, 1000"),
+        ("FMUL R1, R2, 3.14159265", "FMUL R1, R2, 3.1415927410125732422"),
+        ("/* add */ BRA 0x0", "BRA 0x0"),
         ("@PT EXIT", "EXIT"),
     ],
 )
@@ -80,6 +82,12 @@ def test_other_spellings(written, expected):
         ("IADD3 R1, |R2|, R3, RZ", 11, "cannot have '|'", "IADD3 R1, R2, R3, RZ"),
         ("FADD R1, R2, 0x3f800000", 14, "expected a decimal float", "FADD R1, R2, 1"),
         ("MOV R1, 1.5", 9, "expected an integer", "MOV R1, 0x3fc00000"),
+        ("FMUL R1, R2, 16777217", 14, "does not fit an f32", "FMUL R1, R2, 16777216"),
+        ("FMUL R1, R2, 2.0f", 14, "cannot have", "FMUL R1, R2, 2"),
+        ("LDG.E R4, [R2.64]", 1, "do not go together", "LDG.E R4, desc[UR4][R2.64]"),
+        ("LOP3.LUT R0, R1, R2, RZ, 0xc0", 30, "needs more", "0xc0, !PT"),
+        ("NOP /* open", 5, "a comment must end on its own line", ""),
+        ("#if 0", 1, "no preprocessor", ""),
         ("UTCHMMA R0", 1, "sm_90 has no UTCHMMA; it is in sm_100", ""),
         ("[...... 16] NOP", 1, "a stall of 16", "0 to 15"),
         ("[...... 13] NOP", 13, "needs y", "[...... 13y      ]"),
@@ -169,3 +177,30 @@ def test_the_compiled_reader_takes_lines_only_as_the_general_one_does():
             assert quick == general, line
             taken += 1
     assert 5_000 < taken < 15_000
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("BSYNK B0\nEXIT", "took this line for a title; did you mean BSYNC"),
+        ("FSEL R5, R5, -QNAN , P0 ; EXIT", "does not say which NaN"),
+        ("/*0000*/ MOV R4, 0x10 ;\nNOP ;\n/*0010*/ RET.REL.NODEC R4 0x0 ;", "has not followed"),
+    ],
+)
+def test_a_guess_is_never_silent(text, warning):
+    with pytest.warns(UserWarning, match=warning):
+        warpglass.assemble(text, "sm_90")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", ["DSETP.NAN.AND P0, PT, R2, R10, PT ;", "NANOSLEEP R4 ;"])
+def test_a_name_with_nan_in_it_is_no_nan(text):
+    assert warpglass.assemble(f"{text}  /* 0x0000000000000000 */", "sm_90") == warpglass.assemble(
+        text, "sm_90"
+    )
+
+
+def test_a_nan_takes_its_bits_from_the_hex_beside_it():
+    """ptxas selects the upper half of a double's -inf so."""
+    code = warpglass.assemble("/*0070*/ FSEL R5, R5, -QNAN , P0 ;  /* 0xfff0000005057808 */", "sm_90")
+    assert code[:8][::-1].hex() == "fff0000005057808"

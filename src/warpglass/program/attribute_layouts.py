@@ -49,6 +49,8 @@ WITH_CODE_OFFSETS = frozenset(
 
 # Nameless, but in compiler output, where they stay the same when the code moves.
 _NAMELESS_CONSTANTS = frozenset({0x35, 0x36, 0x5F, 0x67, 0x6B})
+# ptxas writes an entry for each instruction, and nvdisasm prints all but the first as bytes.
+_PRINTED_ONCE = frozenset({0x40})
 # Named, but what they say about places in the code is not known.
 _OBSCURE = frozenset({0x00, 0x03, 0x3A, 0x43, 0x6A, 0x6F})
 
@@ -106,7 +108,7 @@ def _annotations(data: bytes) -> Iterator[Field]:
             offset = text.offset + text.size
 
 
-def fields(attribute: Attribute) -> Iterator[Field]:
+def fields(attribute: Attribute, *, as_printed: bool = False) -> Iterator[Field]:
     """The fields that fit in the attribute's data. What follows them has no known layout."""
     data = attribute.data
     if attribute.id == INDIRECT_BRANCH_TARGETS:
@@ -114,7 +116,8 @@ def fields(attribute: Attribute) -> Iterator[Field]:
     elif attribute.id == ANNOTATIONS:
         endless = _annotations(data)
     else:
-        endless = _regular(data, _LAYOUTS.get(attribute.id, ""))
+        repeats = attribute.id in _PRINTED_ONCE and not as_printed
+        endless = _regular(data, "*" * repeats + _LAYOUTS.get(attribute.id, ""))
     for field in endless:
         if field.offset + field.size > len(data):
             return
@@ -134,12 +137,12 @@ def is_understood(attribute: Attribute) -> bool:
 
 
 def code_offsets(attribute: Attribute) -> list[int]:
-    """The instructions that an attribute points at, in its own order."""
+    """The instructions that nvdisasm labels for an attribute, in its own order."""
     if attribute.id not in WITH_CODE_OFFSETS:
         return []
     if _LAYOUTS.get(attribute.id) == "*c":
         return list(attribute.words())
-    return [field.value for field in fields(attribute) if field.kind == "c"]
+    return [field.value for field in fields(attribute, as_printed=True) if field.kind == "c"]
 
 
 def jump_tables(attributes: list[Attribute]) -> dict[int, list[int]]:

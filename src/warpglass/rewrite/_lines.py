@@ -43,7 +43,8 @@ def _row(text, number, longest):
         while stop < size and text[stop] in "0123456789abcdefABCDEF":
             digit = ord(text[stop])
             address, stop = address << 4 | (digit & 15) + 9 * (digit >> 6), stop + 1
-        if not 2 < stop - at <= 18 or stop + 1 >= size or text[stop] != "*" or text[stop + 1] != "/":
+        closed = stop + 1 < size and text[stop] == "*" and text[stop + 1] == "/"
+        if not closed or not 2 < stop - at <= 18 or address & 15:
             return None
         origin, at = address, _skip_spaces(text, stop + 2)
     if at < size and text[at] == "[":

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch
 from warpglass.isa.decoding import check_arch
+from warpglass.isa.instruction import WORD_BYTES
 from warpglass.rewrite.editable.builder import build
 from warpglass.rewrite.editable.document import VERSION_LINE, read_document
 from warpglass.rewrite.raw import assemble_raw
@@ -40,6 +41,12 @@ def cubin_of(
         return build(document, keep_control=keep_control, report=report)
 
 
+def _source_of(text: object) -> Source:
+    if not isinstance(text, str):
+        raise Error(f"expected the text itself, as one str, and got {type(text).__name__}")
+    return Source("<text>")
+
+
 def pass_on_warnings(source: Source) -> None:
     for warning in source.warnings:
         warnings.warn(warning.replace(" warning:", "", 1), stacklevel=3)
@@ -47,7 +54,9 @@ def pass_on_warnings(source: Source) -> None:
 
 def assemble(text: str, arch: str, address: int | None = None) -> bytes:
     """The words of bare instruction lines. The first is at `address`, or where its comment says, or at 0."""
-    source = Source("<text>")
+    if address is not None and address % WORD_BYTES:
+        raise Error(f"no instruction starts at {address:#x}, which is not a multiple of {WORD_BYTES}")
+    source = _source_of(text)
     code = assemble_raw(source, text, check_arch(arch), address=address)
     pass_on_warnings(source)
     return code
@@ -55,7 +64,7 @@ def assemble(text: str, arch: str, address: int | None = None) -> bytes:
 
 def asm(text: str, arch: str | None = None) -> bytes:
     """The cubin of an editable text, or of kernels written from nothing."""
-    source = Source("<text>")
+    source = _source_of(text)
     cubin = cubin_of(source, text, None if arch is None else check_arch(arch))
     pass_on_warnings(source)
     return cubin

@@ -135,7 +135,8 @@ class Assembly:
             value = self.places.value(inside, address) if spelling == references.PLAIN else None
             symbolic = references.parse_symbolic(spelling, inside) if value is None else None
             if value is None and (symbolic is None or self.loose):
-                raise Error(self.no_label(inside))
+                symbol = "; a symbol needs a relocation, which only `dis --editable` text can hold"
+                raise Error(self.no_label(inside) + symbol * bool(symbolic and not inside.startswith(".")))
         except Error as error:
             raise self.source.blame(line, str(error), found.start()) from error
         self._texts[index] = with_number(references.PROBES[0] if value is None else hex(value))
@@ -312,6 +313,14 @@ class Assembly:
                 )
         return count
 
+    def check_nans(self) -> None:
+        """FSEL takes half of a double for a float, so which NaN is meant can matter."""
+        for index, text in enumerate(self.printed):
+            if prefixes.shows_nan(text) and not self._hidden.get(index, Hidden()).mask:
+                took = f"{{bits[32:64]={self.words[index] >> 32 & 0xFFFFFFFF:#x}}}"
+                cause = f"the text does not say which NaN this is; took {took}, which can stand in front"
+                self.source.warn(self.lines[index].number, cause)
+
     def check_targets(self) -> None:
         """A bare number can name a place where no instruction starts. Loose lines may mean just that."""
         for address, target in targets(self.code, self.arch, self.places.base).items():
@@ -338,6 +347,23 @@ class Assembly:
                 if old != new and (index in bare or old.replace(".reuse", "") != new.replace(".reuse", "")):
                     cause = f"no safe control fields were found: it became {new or 'illegal'}"
                     raise self.source.blame(self.lines[index], cause)
+
+    def doubt_control(self, jumps: Mapping[int, Sequence[int]], edited: Set[int]) -> None:
+        """Warn where edited lines that were given control fields seem to need stronger ones. None change."""
+        given = {index for index in edited if self.lines[index].control is not None}
+        if not given:
+            return
+        from warpglass.hazards.safe import make_safe
+
+        goals = (
+            at for address, at in targets(self.code, self.arch).items() if address // WORD_BYTES in given
+        )
+        seams = {*given, *(index + 1 for index in given), *(at // WORD_BYTES for at in goals)}
+        safer = make_safe(self.instructions, self.arch, set(), seams & {*range(len(self.lines))}, jumps).words
+        for line, word, safe in zip(self.lines, self.words, safer, strict=True):
+            if (word ^ safe) & CONTROL_MASK:
+                fields = prefixes.spell_control(safe & CONTROL_MASK)
+                self.source.warn(line.number, f"after the edit, this line seems to need [{fields}]")
 
 
 def _unspaced(text: str) -> str:

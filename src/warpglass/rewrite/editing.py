@@ -1,20 +1,27 @@
 """Edits a kernel from Python. The work is that of `dis --editable` and `asm`, for that one kernel."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from warpglass.errors import Error
+from warpglass.isa.encoder import head
+from warpglass.isa.encoder.matching import squeeze
 from warpglass.isa.instruction import WORD_BYTES, Instruction
 from warpglass.program.kernel import Kernel
 from warpglass.rewrite.assembling import pass_on_warnings
 from warpglass.rewrite.editable.builder import build
 from warpglass.rewrite.editable.document import read_document
 from warpglass.rewrite.editable.writer import editable
+from warpglass.rewrite.prefixes import shows_nan
+from warpglass.rewrite.references import REFERENCE
 from warpglass.rewrite.source import Code, Source, split_lines, without_comments
 
 Lines = str | Instruction | Iterable[str | Instruction]
 Where = TypeVar("Where", bound=int | Instruction)
+
+_NUMBER = re.compile(r"-?0x[0-9a-f]+")
 
 
 class _Edits(Source):
@@ -59,14 +66,36 @@ class _Editor:
             raise Error(f"{self.source.name}: one instruction is named twice, as itself and by its address")
         return found
 
-    def add(self, name: str, lines: Lines) -> None:
-        for item in [lines] if isinstance(lines, str | Instruction) else lines:
+    def add(self, name: str, lines: Lines | None) -> None:
+        for item in [lines] if isinstance(lines, str | Instruction) else lines or ():
             if isinstance(item, Instruction):
                 self.code.lines.append(self.old.lines[self.index(item)])
                 continue
+            if not isinstance(item, str):
+                raise Error(f"{self.source.name}, {name}: expected text or an instruction, not {item!r:.60}")
             rows = split_lines(item)
             for number, row in enumerate(map(without_comments, rows), self.source.take(name, len(rows))):
                 self.code.add(self.source, number, row, self.code.add_labels(self.source, number, row))
+
+    def replace(self, name: str, index: int, lines: Lines | None) -> None:
+        """`str(instruction)` shows a label or a symbol as a number, and no NaN's bits. Those carry over."""
+        first, old, printed = len(self.code.lines), self.old.lines[index], self.kernel.instructions[index]
+        self.add(name, lines)
+        shown = str(printed).rstrip(" ;")
+        reference = REFERENCE.search(old.text)
+        # Where the number is zero, the text may leave it out.
+        number = reference and _NUMBER.match(shown, reference.start())
+        for at, line in enumerate(self.code.lines[first:], first):
+            if line.origin is not None or head(squeeze(line.text))[1] != printed.opcode.lower():
+                continue
+            if reference and squeeze(line.text) == squeeze(shown):
+                self.code.lines[at] = line._replace(text=old.text, origin=old.origin, hidden=old.hidden)
+            elif reference and number:
+                if found := list(re.finditer(rf"(?<![\w-]){number[0]}\b", line.text, re.IGNORECASE)):
+                    text = line.text[: found[-1].start()] + reference[0] + line.text[found[-1].end() :]
+                    self.code.lines[at] = line._replace(text=text, origin=old.origin, hidden=old.hidden)
+            elif line.hidden is None and shows_nan(old.text) and shows_nan(line.text.upper()):
+                self.code.lines[at] = line._replace(hidden=old.hidden)
 
 
 def edit(
@@ -78,7 +107,7 @@ def edit(
 ) -> bytes:
     """The kernel's cubin with these edits. Each maps an instruction, or its address, to lines.
 
-    Lines are text, instructions of this kernel, or a list of both. Replacing with none deletes. A branch to
+    Lines are text, instructions of this kernel, or a list of both. Replacing with [] deletes. A branch to
     an instruction reaches what is put `before` it, and not what is put `after` the one in front.
     """
     cubin, function = kernel._cubin, kernel._function
@@ -109,7 +138,7 @@ def edit(
         place(index, False)
         editor.add(f"before{key}", leading.get(index, ()))
         if index in replacing:
-            editor.add(f"replace{key}", replacing[index])
+            editor.replace(f"replace{key}", index, replacing[index])
         else:
             editor.code.lines.append(line)
         place(index + 1, True)

@@ -20,6 +20,7 @@ _HIDDEN = re.compile(
     r"|reloc=(?P<reloc>0x[0-9a-f]{1,8})|field=(?P<field>0x[0-9a-f]{1,16})"
 )
 ZERO_DESCRIPTOR = 63
+_NAN = re.compile(r"\b[QS]NAN\b")
 
 
 class Hidden(NamedTuple):
@@ -40,6 +41,11 @@ def spell_control(bits: int) -> str:
     write = "" if control.write_scoreboard is None else f"w{control.write_scoreboard}"
     read = "" if control.read_scoreboard is None else f"r{control.read_scoreboard}"
     return f"{waits} {control.stall_cycles:2}{'y' * control.yields:1} {write:2} {read:2}"
+
+
+def shows_nan(text: str) -> bool:
+    """Whether text in upper case has a NaN for an operand. NaNs of many bit patterns print alike."""
+    return "NAN" in text and bool(_NAN.search(text))
 
 
 def can_spell_control(word: int) -> bool:

@@ -1,13 +1,18 @@
-"""Bare instruction lines to words. A listing from cuobjdump or nvdisasm will do; its hex is not read."""
+"""Bare instruction lines to words. A listing from cuobjdump or nvdisasm will do.
+
+Its hex is read only for the bits of a NaN, which the text does not give.
+"""
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from warpglass.gpus.archs import Arch, parse_arch
 from warpglass.isa import tablefile
 from warpglass.isa.instruction import WORD_BYTES
 from warpglass.rewrite.code import Assembly, adopt_origins
 from warpglass.rewrite.moves import Move
+from warpglass.rewrite.prefixes import shows_nan
 from warpglass.rewrite.references import Places
 from warpglass.rewrite.source import NAME, Code, Source, collector_paused, split_lines, without_comments
 
@@ -19,6 +24,9 @@ _FURNITURE = re.compile(
     r"|\.(?:align|elftype|global|headerflags|other|sectionflags|sectioninfo|size|type|weak)\b",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"#\s*(?:if|ifdef|ifndef|define|include)\b")
+_LOW_WORD = re.compile(r"/\*\s*0x([0-9a-f]{8})[0-9a-f]{8}\s*\*/", re.IGNORECASE)
+_THROUGH_REGISTERS = ("RET", "BRX", "BRXU", "JMX", "JMXU")
 _LABELS = re.compile(rf"^(?:\s*{NAME}\s*:)+")
 _OPERANDS = re.compile(r"[;@\[]|/\*|\b(?:u?[rp](?:[0-9]+|z)|0x[0-9a-f]+)\b", re.IGNORECASE)
 
@@ -28,8 +36,10 @@ def _is_title(text: str) -> bool:
     words = _LABELS.sub("", text).split()
     if len(text.split()) < 2 or not words or _OPERANDS.search(text):
         return False
-    opcode = words[0].split(".")[0]
-    return (opcode.upper() if len(words) <= 2 or "," in words[1] else opcode) not in tablefile.opcodes()
+    opcode, _, modifiers = words[0].partition(".")
+    return (
+        opcode.upper() if modifiers or len(words) <= 2 or "," in words[1] else opcode
+    ) not in tablefile.opcodes()
 
 
 def _functions(source: Source, text: str, arch: Arch) -> Iterator[Code]:
@@ -46,12 +56,27 @@ def _functions(source: Source, text: str, arch: Arch) -> Iterator[Code]:
         elif heading := _FUNCTION.match(bare):
             yield code
             code, started, in_data = Code(), started or bool(code.lines), bool(heading[1] and not heading[2])
+        elif _CONDITION.match(bare) and not bare.startswith("# "):
+            raise source.error(number, 1, "there is no preprocessor; run one first")
         elif bare and not in_data and not _FURNITURE.match(bare):
             if bare.lower().startswith(".warpglass"):
                 raise source.error(number, 1, "this is the text of a whole cubin, not bare lines")
             if started or code.lines or not _is_title(bare):
                 code.add(source, number, line, code.add_labels(source, number, line))
+                if shows_nan(line.upper()) and (word := _LOW_WORD.search(lines[number - 1])) and code.lines:
+                    last = code.lines[-1]
+                    code.lines[-1] = last._replace(hidden=last.hidden or f"bits[32:64]=0x{word[1]}")
+            elif near := get_close_matches(bare.split()[0].split(".")[0][:40], tablefile.opcodes(), 1, 0.8):
+                source.warn(number, f"took this line for a title; did you mean {near[0]}?")
     yield code
+
+
+def _warn_of_numbers(assembly: Assembly) -> None:
+    for line, instruction in zip(assembly.lines, assembly.instructions, strict=True):
+        if instruction.opcode in _THROUGH_REGISTERS:
+            cause = "code has moved, and an address that reaches this line as a plain number has not followed"
+            assembly.source.warn(line.number, f"{cause}; use labels, or edit the text of `dis --editable`")
+            return
 
 
 @collector_paused()
@@ -69,6 +94,9 @@ def assemble_raw(
             assembly = Assembly(source, arch, code.lines, places, loose=True)
             assembly.check_registers()
             assembly.check_targets()
+            assembly.check_nans()
+            if assembly.moved:
+                _warn_of_numbers(assembly)
             assembly.make_safe({}, seams=set() if keep_control else move.seams(first))
             pieces.append(assembly.code)
     if not pieces:

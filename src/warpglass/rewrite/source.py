@@ -22,11 +22,11 @@ HERE, START, END = ".", ".start", ".end"
 
 NAME = r"[A-Za-z_.$][\w.$]*+"
 _INSTRUCTION = re.compile(
-    r"\s*+(?:/\*\s*+([0-9A-Fa-f]{1,16})\s*+\*/\s*+)?+(?:\[([^\]]*+)\]\s*+)?+(?:\{([^}]*+)\}\s*+)?+([^;]*+);?+"
+    r"\s*+(?:/\*\s*+([0-9A-Fa-f]{0,15}0)\s*+\*/\s*+)?+(?:\[([^\]]*+)\]\s*+)?+(?:\{([^}]*+)\}\s*+)?+([^;]*+);?+"
 )
 _LABEL = re.compile(rf"\s*+({NAME})\s*+:")
 _COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//.*|/\*(?:(?!\*/).)*+(?:\*/)?|\(\*(?:(?!\*\)).)*+(?:\*\))?')
-_ADDRESS = re.compile(r"/\*\s*+[0-9A-Fa-f]{1,16}\s*+\*/")
+_ADDRESS = re.compile(r"/\*\s*+[0-9A-Fa-f]{0,15}0\s*+\*/")
 
 
 class Line(NamedTuple):
@@ -131,6 +131,8 @@ class Code:
             assert match
             origin, control, hidden, body = match.groups()
             column = match.start(4) + 1
+            if "/*" in body and "*/" not in body:
+                raise source.error(number, column + body.index("/*"), "a comment must end on its own line")
             if body.startswith(("[", "{", "/*")):
                 raise source.error(
                     number, column, "expected /*address*/ [control fields] {hidden bits} TEXT ;"

@@ -88,7 +88,7 @@ def test_new_and_deleted_exits_are_listed():
 
 
 def test_a_listed_instruction_that_is_deleted_leaves_its_list_with_a_warning():
-    with pytest.warns(UserWarning, match="the SHFL at 01a0 is gone"):
+    with pytest.warns(UserWarning, match=r"no SHFL has the address /\*01a0\*/"):
         cubin = Cubin(warpglass.asm(changed(NAME, line_with(NAME, "SHFL.DOWN PT, R0, R3, 0x8"), "")))
     function = next(each for each in cubin.functions if "sum" in each.name)
     lists = {each.id: each.words() for each in cubin.attributes(function) if each.id in (0x28, 0x29)}

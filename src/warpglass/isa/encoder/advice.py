@@ -20,6 +20,13 @@ from warpglass.isa.model import FLOAT_LAYOUTS, ZERO_NAMES, format_float
 _TOKEN = re.compile(r"\.[\w?]+|[0-9]+\.[0-9]+|\w+|.")
 _UNNAMED = re.compile(r"\?|invalid")
 _MOST_TRIES = 600
+_COMMON_SLIPS = (
+    (r"(?<=[0-9])(\.[0-9]*)f\b", r"\1"),  # A float as in C.
+    (r"(?<=[ ,])(?=\[r[0-9]+\.64[^u]*$)", "desc[ur4]"),  # Code for sm_86 on sm_90,
+    (r"(?<=\w)(?<!desc)(?=\[r[0-9]+\.64[^u]*$)", " desc[ur4]"),
+    (r"desc\[\w+\]", ""),  # and the reverse.
+    (r"^((?:@\S+ )?u?lop3\.lut .*,0x\w+);", r"\1,!pt;"),
+)
 _KIND_NAMES = {
     "R": "a register",
     "UR": "a uniform register",
@@ -87,6 +94,9 @@ def _repairs(encoder: Encoder, text: str, address: int) -> Iterator[tuple[float,
                 cost = 1 - _likeness(opcode.lower(), text[start:stop])
                 yield cost, text[:start] + opcode.lower() + text[stop:]
         return
+    for pattern, replacement in _COMMON_SLIPS:
+        if (repaired := re.sub(pattern, replacement, text)) != text:
+            yield 0.1, repaired
     wanted: Wanted = {}
     readings = list(encoder.readings(text, wanted))
     for reading in readings:

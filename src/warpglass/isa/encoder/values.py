@@ -85,7 +85,9 @@ def _float(field: Field, text: str) -> Value | Misfit:
     # 0.1 may stand for the float that prints as 0.1, but no digit that was written may be lost.
     written = Decimal(digits)
     places = max(len(written.normalize().as_tuple().digits), 17 * bool(field.shift), 1)
-    if float(held) == float(digits) != 0 or Decimal(f"{float(held):.{places - 1}e}") == written:
+    # A fraction rounds to a whole f32, as it does in C. A whole number or a rougher float must be held.
+    rounds = field.kind == "f32" and not field.shift and value % 1 and raw >> fraction_bits
+    if rounds or float(held) == float(digits) != 0 or Decimal(f"{float(held):.{places - 1}e}") == written:
         return Value(sign | raw)
     kind = f"the top {width(field.bits)} bits of an {field.kind}" if field.shift else f"an {field.kind}"
     return Misfit(

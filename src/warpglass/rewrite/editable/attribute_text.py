@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _SMALL_FORMATS = {"flag": 1, "byte": 2, "half": 3}
 _SMALL_NAMES = {number: name for name, number in _SMALL_FORMATS.items()}
 _MOST_BYTES = 0xFFFF
+_WITH_OPERANDS = (0x2E, 0x39, 0x40, 0x44)  # Two maps of registers, mbarriers, and unused bytes of loads.
+_WHOLE_WARP = "0xffffffff"
 
 
 def _name(number: int) -> str:
@@ -105,7 +107,10 @@ def _attribute(
         listed_in = None if number in (ids.ANNOTATIONS, ids.COOP_GROUP_MASK_REGIDS) else _name(number)
         for entry in entries:
             assert function
-            for address in function.follow(entry, listed_in):
+            describes = number in _WITH_OPERANDS or (
+                number == ids.COOP_GROUP_MASK_REGIDS and entry.words[3:] != [_WHOLE_WARP]
+            )
+            for address in function.follow(entry, listed_in, describes=describes):
                 rows.append((address, _words(entry, 3, function, address)))
         if all(one <= other for one, other in pairwise(entry.origin(1) for entry in entries)):
             rows.sort(key=lambda row: row[0])

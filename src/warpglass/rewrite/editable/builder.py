@@ -16,6 +16,7 @@ from warpglass.rewrite.editable.counts import update_counts
 from warpglass.rewrite.editable.document import Document, SectionText
 from warpglass.rewrite.editable.function_builder import BuiltFunction, Symbols
 from warpglass.rewrite.editable.relocation_text import build_relocations
+from warpglass.rewrite.editable.review import review_addresses
 from warpglass.rewrite.editable.syntax import Directive
 from warpglass.rewrite.references import SymbolNames
 from warpglass.rewrite.second_copy import drop_second_copy
@@ -149,7 +150,10 @@ class _Builder:
         dropped = range(len(self.draft.sections), len(self.document.sections))
         if any(symbol.section in dropped for symbol in self.symbols.rows):
             raise Error("a symbol lies in the second copy of the code, so an edit cannot remove that")
-        update_counts(self.draft, self.read_back(), self.edited)
+        cubin = self.read_back()
+        for function in self.edited:
+            review_addresses(function, cubin)
+        update_counts(self.draft, cubin, self.edited)
         moved = [function for function in self.edited if function.moved]
         if moved:
             from warpglass.rewrite.debug import move_debug

@@ -36,6 +36,7 @@ class FunctionText:
     symbols: list[Directive] = field(default_factory=list)
     fixed: list[Directive] = field(default_factory=list)
     distances: list[Directive] = field(default_factory=list)
+    marks: bytearray = field(default_factory=bytearray)
 
 
 @dataclass
@@ -84,6 +85,7 @@ class _Reader:
             ".code": self._code,
             ".bytes": self._bytes,
             ".zero": self._zero,
+            ".marks": self._marks,
         }
 
     def read(self, lines: list[str], first: int) -> None:
@@ -180,11 +182,10 @@ class _Reader:
         self._body(line).append(line)
 
     def _bytes(self, line: Directive) -> None:
-        for index, word in enumerate(line.expect("HEX ...").words[1:], 1):
-            try:
-                self._body(line).append(bytes.fromhex(word))
-            except ValueError as error:
-                raise line.error("expected pairs of hex digits", index) from error
+        self._body(line).append(line.data())
+
+    def _marks(self, line: Directive) -> None:
+        self._function(line).marks += line.data()
 
     def _zero(self, line: Directive) -> None:
         count = line.expect("COUNT").integer(1, 64)

@@ -13,19 +13,19 @@ from warpglass.isa.decoding import find
 from warpglass.isa.instruction import WORD_BYTES, Instruction
 from warpglass.isa.model import gather, scatter
 from warpglass.program import attribute_layouts
-from warpglass.program.code_addresses.returns import PC_READS
 from warpglass.program.relocations import CODE_KINDS
 from warpglass.rewrite import registers
 from warpglass.rewrite.code import Assembly, Relocated, adopt_origins, words_to_bytes
 from warpglass.rewrite.editable import syntax
 from warpglass.rewrite.editable.document import SectionText
+from warpglass.rewrite.editable.marks import Marks
 from warpglass.rewrite.editable.obstacles import unknown_attributes
 from warpglass.rewrite.editable.padding import padded
 from warpglass.rewrite.editable.relocation_text import choose_tables
+from warpglass.rewrite.editable.review import review
 from warpglass.rewrite.editable.syntax import Directive
 from warpglass.rewrite.moves import Move
 from warpglass.rewrite.references import Places, SymbolNames
-from warpglass.rewrite.source import Line
 
 
 class Row(NamedTuple):
@@ -64,7 +64,11 @@ class BuiltFunction:
         if not self.text.code.lines:
             raise section.heading.error("this function has no instructions left")
         old_size = section.draft.size
-        code = padded(self.text.code, old_size)
+        if len(self.text.marks) not in (0, 2 * (old_size // WORD_BYTES)):
+            raise section.heading.error("some .marks lines of this function are missing or repeated")
+        self.marks = Marks(self.text.marks)
+        code = padded(self.marks.recognised(self.text.code), old_size)
+        self._labels = code.labels
         self.lines = [
             line
             if (line.origin or 0) < old_size and not (line.origin or 0) % WORD_BYTES
@@ -117,20 +121,34 @@ class BuiltFunction:
             raise line.error("this symbol would end before it starts", 3)
         return number, (start, stop - start)
 
-    def follow(self, line: Directive, listed_in: str | None) -> list[int]:
-        """Where the instruction of an `.at` line now is: nowhere if it is gone or has another opcode."""
+    def follow(self, line: Directive, listed_in: str | None, *, describes: bool = False) -> list[int]:
+        """Where the instruction of an `.at` line now is: nowhere if it is gone or has another opcode.
+
+        A line that `describes` its instruction's operands may no longer hold once those change.
+        """
         origin, opcode = line.expect("ADDRESS OPCODE ...").origin(1), line.words[2].upper()
         copies = (origin,) if self._in_place(origin) else self.move.copies.get(origin, ())
-        found = [at for at in copies if _opcode(self.assembly.printed[at // WORD_BYTES]) == opcode]
+        found = [at for at in copies if self.opcode(at // WORD_BYTES) == opcode]
         if not found and listed_in:
-            self.source.warn(line.number, f"the {opcode} at {origin:04x} is gone, and so leaves {listed_in}")
+            cause = f"no {opcode} has the address /*{origin:04x}*/ any more, so that entry leaves {listed_in}"
+            self.source.warn(line.number, cause)
+        for index in (at // WORD_BYTES for at in found if describes and self.edited):
+            if index in self.changed:
+                cause = (
+                    f"the .at on line {line.number} describes this line's old operands, and is kept as it is"
+                )
+                self.source.warn(self.lines[index].number, cause)
         return found
 
     def _in_place(self, origin: int) -> bool:
         return not self.moved and origin < self.move.old_size and not origin % WORD_BYTES
 
-    def _instruction(self, address: int) -> Instruction:
-        return self.assembly.instructions[address // WORD_BYTES]
+    def opcode(self, index: int) -> str:
+        return _opcode(self.assembly.printed[index])
+
+    @cached_property
+    def changed(self) -> set[int]:
+        return self.marks.changed(self.lines, self.move.origins)
 
     @cached_property
     def exits(self) -> list[int]:
@@ -177,50 +195,27 @@ class BuiltFunction:
         return syntax.checksum(self.code, self.text.registers, self.text.barriers) != self.text.checksum
 
     def finish(self, keep_control: bool) -> None:
-        if not self.edited and all(line.control is not None or line.text[0] == "." for line in self.lines):
+        joins = self.marks.moved_labels(self._labels, self.move.origins)
+        scheduled = all(line.control is not None or line.text[0] == "." for line in self.lines)
+        if scheduled and not self.edited and not joins:
             return
-        self._check_places()
+        review(self)
         if not self.text.fixed:
             self.assembly.check_targets()
+        self.assembly.check_nans()
         self.top_register = self.assembly.check_registers()
         for index, row in self.relocations.items():
             here = row.symbol in self.extents
             self._jumps[index * WORD_BYTES] = [self.extents[row.symbol][0] + row.addend] if here else []
-        self.assembly.make_safe(self._jumps, set() if keep_control else self.move.seams())
+        self.assembly.make_safe(self._jumps, set() if keep_control else self.move.seams() | joins)
+        if not keep_control:
+            new = (
+                i for i, origin in enumerate(self.move.origins) if origin is None and self.opcode(i) != "NOP"
+            )
+            self.assembly.doubt_control(self._jumps, {*self.changed, *new})
         self.code = self._final_code()
         self.edited = self.moved or self._differs()
 
     @cached_property
     def counted(self) -> list[Instruction]:
         return find(self.code, self.arch, registers.COUNTED_OPCODES)
-
-    def _check_places(self) -> None:
-        """What an edit can break although every label is in place."""
-        for line in self.text.distances:
-            line.expect("ADDRESS LABEL BYTES")
-            starts = self.move.copies.get(line.origin(1), ())
-            if [self.label(line, 2) - start for start in starts] != [line.integer(3, 32)]:
-                cause = f"a call returns {line.words[3]} bytes past the instruction at {line.words[1]}"
-                raise line.error(f"{cause}, so no line may come or go between that and {line.words[2]}")
-        for each in self.lines:
-            if "(@" in each.text:
-                self._check_pc_read(each)
-        labelled, origins = set(self.places.labels.values()), self.move.origins
-        for call in (each for each in self.counted if each.opcode == "CALL"):
-            index, after = call.address // WORD_BYTES, call.address + WORD_BYTES
-            if origins[index] is None:
-                cause = "the stack size and the call graph do not follow a new call"
-                self.source.warn(self.lines[index].number, cause)
-            skipped = after < self.move.new_size and after not in labelled and origins[index + 1] is None
-            if skipped and self._instruction(after).opcode != "NOP" and call.guard is None:
-                cause = "the call returns to a label, so this line never runs; put it after that label"
-                self.source.warn(self.lines[index + 1].number, cause)
-
-    def _check_pc_read(self, line: Line) -> None:
-        """Lines without addresses take those of the lines that they replace, which here could mislead."""
-        address = self.places.value(line.text.partition("(")[2].partition(")")[0].strip(), 0)
-        if address in range(0, self.move.new_size, WORD_BYTES):
-            assert address is not None
-            named = self._instruction(address)
-            if self.lines[address // WORD_BYTES].origin is None and named.opcode not in PC_READS:
-                raise self.source.blame(line, "the line that this names has lost its address comment")

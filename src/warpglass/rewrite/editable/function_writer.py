@@ -20,17 +20,19 @@ from warpglass.program.code_addresses import find_code_addresses
 from warpglass.program.code_addresses.found import described
 from warpglass.program.names import demangle
 from warpglass.rewrite import references, registers
-from warpglass.rewrite.editable import syntax
+from warpglass.rewrite.editable import marks, syntax
 from warpglass.rewrite.prefixes import (
     CONTROL_MASK,
     ZERO_DESCRIPTOR,
     can_spell_control,
+    shows_nan,
     spell_bits,
     spell_control,
 )
 from warpglass.rewrite.references import SymbolNames
 from warpglass.rewrite.source import END, HERE, START
 
+_IMMEDIATE = mask_of(((32, 64),))
 _LAST_NUMBER = re.compile(r"-?0x[0-9a-f]+(?!.*0x)")
 
 
@@ -165,7 +167,8 @@ class FunctionWriter:
                 )
         return _LAST_NUMBER.sub(references.PLAIN.format(expression), text[:stop], count=1) + text[stop:]
 
-    def _line(self, instruction: Instruction) -> str:
+    def _line(self, instruction: Instruction) -> tuple[str, str]:
+        """What stands between the address and the text, and the text."""
         address, word, text = instruction.address, instruction.word, str(instruction).rstrip(" ;")
         inline = self.inline.get(address)
         stand_in = inline.before + references.PROBES[0] + inline.after if inline else text
@@ -174,7 +177,7 @@ class FunctionWriter:
         if plain is None or not can_spell_control(word):
             if names_address or inline:
                 self.fixed.append(f"{described(instruction)}: names an address, and cannot be assembled")
-            return f"    /*{address:04x}*/ .unknown 0x{word:032x} ;"
+            return "", f".unknown 0x{word:032x}"
         differing, hidden = (plain ^ word) & ~CONTROL_MASK, list[str]()
         if inline:
             differing &= ~mask_of(relocations.CODE_KINDS[inline.relocation.type].bits)
@@ -191,10 +194,12 @@ class FunctionWriter:
             if number == ZERO_DESCRIPTOR or not (number % 2 or number >= ZERO_DESCRIPTOR - 1):
                 differing &= ~mask_of(fields[0])
                 hidden.append("desc=URZ" if number == ZERO_DESCRIPTOR else f"desc=UR{number}")
+        if shows_nan(text) and not inline:
+            differing |= _IMMEDIATE
         if differing:
             hidden += spell_bits(word, differing, self._encoder.form(instruction.opcode, word))
         front = "{" + " ".join(hidden) + "} " if hidden else ""
-        return f"    /*{address:04x}*/ [{spell_control(word & CONTROL_MASK)}] {front}{text} ;"
+        return f"[{spell_control(word & CONTROL_MASK)}] {front}", text
 
     def _counts(self) -> Iterator[str]:
         """`auto` where the code alone explains the compiler's count, which may then also fall."""
@@ -216,7 +221,13 @@ class FunctionWriter:
             yield f".{name} auto  // was {now}" if count is None else f".{name} {count}  // at least"
 
     def lines(self) -> Iterator[str]:
-        body = [self._line(instruction) for instruction in self.instructions]
+        spelt = [self._line(instruction) for instruction in self.instructions]
+        body = [
+            f"    /*{index * WORD_BYTES:04x}*/ {front}{text} ;" for index, (front, text) in enumerate(spelt)
+        ]
+        line_marks = [marks.text_mark(text) for _, text in spelt]
+        for address in self.found.operands:
+            line_marks[address // WORD_BYTES] |= marks.HOLDS_ADDRESS
         starts = {s.value: s.name for s in self._symbols if s.type == elf.STT_FUNC and s.value}
         for (address, returning), name in reversed(self._labels.items()):
             remark = (
@@ -224,6 +235,7 @@ class FunctionWriter:
                 if returning
                 else syntax.spell_remark(demangle(starts.get(address, "")))
             )
+            line_marks[address // WORD_BYTES] |= marks.LABELLED
             line = f"{name}:  // {remark}" if remark else f"{name}:"
             body[address // WORD_BYTES] = f"{line}\n{body[address // WORD_BYTES]}"
         yield from self._counts()
@@ -235,3 +247,4 @@ class FunctionWriter:
             yield f".distance {span.start:04x} {label} {span.stop - span.start:#x}"
         yield from (f'.fixed "{syntax.spell_remark(reason)}"' for reason in dict.fromkeys(self.fixed))
         yield from body
+        yield from marks.spell_marks(line_marks)

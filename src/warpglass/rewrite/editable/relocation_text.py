@@ -57,12 +57,14 @@ def choose_tables(tables: Mapping[int, SectionText], function: "BuiltFunction") 
 
 def build_relocations(number: int, table: SectionText, function: "BuiltFunction") -> bytes:
     pending = {index * WORD_BYTES: row for index, row in function.relocations.items() if row.table == number}
-    kind, rows = table.draft.type, []
+    kind, rows, lost = table.draft.type, [], []
     for piece in table.pieces:
         if isinstance(piece, bytes):
             rows.append(piece)
         elif piece.words[0] == ".inline":
             addresses = function.move.copies.get(piece.origin(1), ())
+            if not any(at in pending for at in addresses):
+                lost.append(piece)
             rows += [_row(kind, at, *pending.pop(at)[1:]) for at in addresses if at in pending]
         elif piece.words[0] == ".at":
             piece.expect("ADDRESS OPCODE TYPE SYMBOL ADDEND")
@@ -70,4 +72,10 @@ def build_relocations(number: int, table: SectionText, function: "BuiltFunction"
             rows += [_row(kind, at, *values) for at in function.follow(piece, None)]
         else:
             raise piece.error("expected .inline or .at")
+    # A new line with a symbol is taken to stand for one that was lost.
+    new = sum(function.move.origins[index] is None for index in function.relocations)
+    for piece in lost[new:]:
+        place = min(function.move.boundary(piece.origin(1)) // WORD_BYTES, len(function.lines) - 1)
+        cause = f"the line at /*{piece.words[1]}*/ named a symbol; that relocation is gone"
+        function.source.warn(function.lines[place].number, cause)
     return b"".join([*rows, *(_row(kind, at, *row[1:]) for at, row in pending.items())])

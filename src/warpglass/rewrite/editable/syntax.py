@@ -105,6 +105,13 @@ class Directive:
         """An instruction's address, as its comment spells it."""
         return self.integer(index, 32, "0x" + self.words[index].removeprefix("0x"))
 
+    def data(self) -> bytes:
+        try:
+            return bytes.fromhex(" ".join(self.expect("HEX ...").words[1:]))
+        except ValueError as error:
+            wrong = (i for i, word in enumerate(self.words) if i and not re.fullmatch("([0-9a-f]{2})+", word))
+            raise self.error("expected pairs of hex digits", next(wrong)) from error
+
     def fields(self, keys: Keys, first: int) -> dict[str, Any]:
         """From `key=value` words. A key that is left out is zero."""
         values, seen = {name: 0 for name, _ in keys.values()}, set()

@@ -30,7 +30,7 @@ Report = Callable[[str, float], None]
 
 _ADVICE = (
     "// A line is /*old address*/ [waits, stall, scoreboards] {hidden bits} TEXT ; and needs only its text.",
-    "// Where you change a line, delete its [control fields]: it gets safe ones. Kept ones are not checked.",
+    "// Where you change a line, delete its [control fields]: it then gets safe ones.",
 )
 
 

@@ -1,0 +1,103 @@
+"""What an edit can break although every line assembles and every label is in place."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from warpglass.containers.cubin import Cubin
+from warpglass.isa.instruction import WORD_BYTES
+from warpglass.program.code_addresses import find_code_addresses
+from warpglass.program.code_addresses.returns import PC_READS
+from warpglass.program.flow import transfer
+
+if TYPE_CHECKING:
+    from warpglass.rewrite.editable.function_builder import BuiltFunction
+
+_MAY_NOT_RETURN = ("CALL", "BPT")
+
+
+def _check_distances(built: "BuiltFunction") -> None:
+    for line in built.text.distances:
+        line.expect("ADDRESS LABEL BYTES")
+        starts = built.move.copies.get(line.origin(1), ())
+        if [built.label(line, 2) - start for start in starts] != [line.integer(3, 32)]:
+            cause = f"a call returns {line.words[3]} bytes past the instruction at {line.words[1]}"
+            raise line.error(f"{cause}, so no line may come or go between that and {line.words[2]}")
+
+
+def _check_pc_reads(built: "BuiltFunction") -> None:
+    """Lines without addresses take those of the lines that they replace, which here could mislead."""
+    for line in (each for each in built.lines if "(@" in each.text):
+        address = built.places.value(line.text.partition("(")[2].partition(")")[0].strip(), 0)
+        if address is not None and address in range(0, built.move.new_size, WORD_BYTES):
+            index = address // WORD_BYTES
+            if built.lines[index].origin is None and built.opcode(index) not in PC_READS:
+                raise built.source.blame(line, "the line that this names has lost its address comment")
+
+
+def _review_calls(built: "BuiltFunction") -> Iterator[tuple[int, str]]:
+    labelled, origins = set(built.places.labels.values()), built.move.origins
+    for call in (each for each in built.counted if each.opcode == "CALL"):
+        index, origin = call.address // WORD_BYTES, origins[call.address // WORD_BYTES]
+        if origin is None:
+            yield index, "the stack size and the call graph do not follow a new call"
+        if call.guard is None and (origin is None or origins[index + 1 : index + 2] != [origin + WORD_BYTES]):
+            for later in range(index + 1, len(origins)):
+                if later * WORD_BYTES in labelled:
+                    break
+                if built.opcode(later) != "NOP":
+                    yield (
+                        later,
+                        "the call returns to a label, so this line never runs; put it after that label",
+                    )
+                    break
+
+
+def _review_ends(built: "BuiltFunction") -> Iterator[tuple[int, str]]:
+    """Code must not run on into the next function, the closing branch to itself, or the padding."""
+    instructions, origins = built.assembly.instructions, built.move.origins
+
+    def before(index: int) -> int:
+        return next((at for at in range(index - 1, -1, -1) if built.opcode(at) != "NOP"), -1)
+
+    end, labelled = len(origins), set(built.places.labels.values())
+    last = before(end)
+    if last >= 0 and (leaving := transfer(instructions[last])) and leaving.target == last * WORD_BYTES:
+        end = end if leaving.conditional else last
+    for stop in {end, *(start // WORD_BYTES for start in built.move.starts.values())}:
+        if (index := before(stop)) >= 0 and built.opcode(index) not in _MAY_NOT_RETURN:
+            origin, leaving = origins[index], transfer(instructions[index])
+            as_it_was = origin is not None and origins[index + 1 : index + 2] == [origin + WORD_BYTES]
+            # A label on a NOP is reached by a branch, and only the compiler's own are known to be dead.
+            entered = any(
+                at * WORD_BYTES in labelled and origins[at] is None for at in range(index + 1, stop)
+            )
+            if (not leaving or leaving.conditional) and (index in built.changed or not as_it_was or entered):
+                yield (
+                    index,
+                    "code runs on past this, the last line of its function; is an EXIT or a RET missing?",
+                )
+
+
+def review(built: "BuiltFunction") -> None:
+    _check_distances(built)
+    _check_pc_reads(built)
+    for index, message in (*_review_calls(built), *_review_ends(built)):
+        built.source.warn(built.lines[index].number, message)
+
+
+def review_addresses(built: "BuiltFunction", cubin: Cubin) -> None:
+    """Where a line that held a code address was changed, the addresses are traced again in the result."""
+    origins = built.move.origins
+    kept = {origin for index, origin in enumerate(origins) if index not in built.changed}
+    retyped = {origins[index] for index in built.changed}
+    lost = {origin for origin in built.marks.address_holders() if origin not in kept or origin in retyped}
+    if not lost or built.text.fixed:
+        return
+    function = next(each for each in cubin.functions if each.section.number == built.number)
+    for doubt in find_code_addresses(cubin, function, keeps_spans=True).doubts[:1]:
+        line = built.lines[min(built.move.boundary(min(lost)) // WORD_BYTES, len(origins) - 1)]
+        if not built.moved:
+            built.source.warn(line.number, f"a code address may now be wrong: {doubt}")
+            continue
+        advice = "keep the label and the address comment that `dis --editable` gave such a line"
+        raise built.source.blame(line, f"a code address did not follow the code ({doubt}); {advice}")
