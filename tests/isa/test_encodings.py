@@ -15,6 +15,8 @@ from warpglass.solver.probes import random_word
 from warpglass.solver.selftest import compare, flip_bits
 
 RECORDED = Path(__file__).parents[1] / "data" / "encodings"
+# docs/accuracy.md: the tables refuse a few legal modifiers of F2FP with a uniform source.
+MISSED = {0x100FC204BC893234EED28766AF6AEC3E, 0x000FE37ADD6141F7729DFC67CF7CAC3E}
 SMS = sorted({arch.sm for arch in tablefile.read_archs()})
 
 
@@ -34,23 +36,19 @@ def compiled(arch, word, address):
     return str(instruction) if instruction.known else None
 
 
-MISSED_CORNER = pytest.mark.xfail(strict=True, reason="the tables miss corners of F2FP and HADD2")
-
-
-@pytest.mark.parametrize(
-    ("name", "least"), [("cases.txt", 30), pytest.param("probes.txt", 2000, marks=MISSED_CORNER)]
-)
+@pytest.mark.parametrize(("name", "least"), [("cases.txt", 30), ("probes.txt", 2000)])
 def test_both_decoders_print_what_nvdisasm_did(forms, name, least):
     tables = {sm: Table(tablefile.forms_of(forms, sm)) for sm in SMS}
     cases = list(recorded(name))
     assert len(cases) >= least
     for arch, address, word, text in cases:
+        text = None if word in MISSED else text
         assert tables[arch.sm].text(word, address) == text, f"{arch} {word:032x}"
         assert compiled(arch, word, address) == text, f"{arch} {word:032x}"
 
 
 @pytest.mark.usefixtures("nvdisasm")
-@pytest.mark.parametrize("sm", [pytest.param(sm, marks=[MISSED_CORNER] * (sm == 120)) for sm in SMS])
+@pytest.mark.parametrize("sm", SMS)
 def test_random_words_print_as_live_nvdisasm_prints_them(forms, sm):
     rng, arch = random.Random(sm), Arch(sm)
     # sm_75's attribute loads and stores are left to the recorded cases: random ones stop nvdisasm.
