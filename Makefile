@@ -17,7 +17,7 @@ TYPES := $(wildcard src/warpglass/*/*.pxd)
 SOURCES := setup.py $(TYPES) $(TYPES:.pxd=.py) $(wildcard $(ISA)/encodings/* $(ISA)/encodings/*/*) \
 	$(ISA)/model.py $(ISA)/tablefile.py $(ISA)/fuse.py $(ISA)/pack.py
 
-.PHONY: demo build test lint bench tables accuracy round-trip dist clean
+.PHONY: demo build test lint bench tables fills accuracy round-trip dist clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.runtime build
@@ -45,6 +45,11 @@ tables: $(VENV)/.dev build $(LIBRARIES)/.fetched
 	$(BIN)/warpglass solve --arch all --seed $(LIB)/libcurand.so.10 --seed $(LIB)/libcublasLt.so.13 \
 		-o $(ISA)/encodings/volta
 	@$(MAKE) --no-print-directory build
+
+fills: $(VENV)/.dev build $(LIBRARIES)/.fetched
+	$(BIN)/python -m warpglass.solver.fills $(addprefix $(LIB)/,libcurand.so.10 libnvjpeg.so.13 libcublas.so.13 \
+		libcublasLt.so.13) src/warpglass/example/*.cubin > build/fills.txt
+	mv build/fills.txt $(ISA)/encoder/fills.txt
 
 accuracy: $(VENV)/.dev build $(LIBRARIES)/.fetched $(LIBRARIES)/.unseen
 	$(BIN)/python benchmarks/accuracy.py $(LIB)/libnvjpeg.so.13 $(LIB)/libcublas.so.13 $(UNSEEN_FILES)

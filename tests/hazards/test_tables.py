@@ -81,7 +81,7 @@ def test_every_form_stays_legal_and_prints_the_same(forms, share):
     for start in range(0, len(words), 8):
         lines = decoded(words[start : start + 8], arch)
         bare = {index for index in range(len(lines)) if rng.random() < share}
-        result = decoded(make_safe(lines, arch, bare, {0, 4}).words, arch)
+        result = decoded(make_safe(lines, arch, bare, {0, len(lines) // 2}).words, arch)
         for index, (before, after) in enumerate(zip(lines, result, strict=True)):
             texts = [str(line).rstrip(" ;") for line in (before, after)]
             if index not in bare:

@@ -47,6 +47,8 @@ def test_text_alone_gives_the_operations_that_ptxas_wrote(arch):
         ("MOV R1, -1", "MOV R1, 0xffffffff"),
         ("MOV R1, R2, 0xf", "MOV R1, R2"),
         ("IMAD R0, R1, 0x1, R2", "IMAD.IADD R0, R1, 0x1, R2"),
+        ("IMAD R0, R1.reuse, 0x1, R2", "IMAD.IADD R0, R1.reuse, 0x1, R2"),
+        ("IMAD R0, RZ, RZ, R2", "IMAD.MOV R0, RZ, RZ, R2"),
         ("IMAD R0, R1, 0xffffffff, R2", "IMAD R0, R1, -0x1, R2"),
         ("LDS R1, [R2-4]", "LDS R1, [R2+-0x4]"),
         ("LDS R1, [ R2 + 0x0 ]", "LDS R1, [R2]"),

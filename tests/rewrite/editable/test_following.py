@@ -59,6 +59,7 @@ def test_registers_and_barriers_follow_the_code(reported, name, function):
     assert reported(warpglass.asm(edited), function) == (204, 6)
 
 
+@pytest.mark.filterwarnings("ignore:.*seems to need")
 def test_a_count_may_fall_and_may_be_given(reported):
     large = editable(Cubin(warpglass.asm(inserted(NAME, "_Z3sumiPKfPf", "MOV R99, RZ ;")))).text
     assert reported(warpglass.asm(large.replace("R99", "R3")), "_Z3sumiPKfPf") == (10, 1)

@@ -31,6 +31,7 @@ _ANY_NUMBER = "777"  # Reads as a register, an integer and a float, and no templ
 _HEAD = re.compile(r"(?:@!?\w+ )?(\w*)([\w.?]*)")
 _WORD_BITS = 128
 _WORD = (1 << _WORD_BITS) - 1
+_REUSE = 0xF << 122
 _MISFIT, _RESPELT = 1 << _WORD_BITS, 2 << _WORD_BITS
 _SIGNATURE_BITS = 16
 _MOST_CACHED, _MOST_WORDS = 1 << 16, 1 << 18
@@ -117,7 +118,24 @@ class _Plan:
         undecided = (self.reading.fill | PLACEHOLDER_CONTROL) & ~form.mask & ~mask
         known = Known(form.value | bits & _WORD | undecided, form.mask | mask)
         word = select(self.reading.choices, known, lenient=lenient)
-        return None if word is None else word & ~mask
+        if word is None or (not lenient and self._abuses_reuse(word, known)):
+            return None
+        return word & ~mask
+
+    def _abuses_reuse(self, word: int, known: Known) -> bool:
+        """nvdisasm drops an alias such as IMAD.IADD under two reuse flags, even unprinted ones.
+
+        A line that leaves the alias out means the plain word, not one with those flags.
+        """
+        flags = (word & _REUSE).bit_count()
+        if flags <= sum(choice.template.count(".reuse") for choice in self.reading.choices):
+            return False
+        plain = select(self.reading.choices, known, lenient=True)
+        return (
+            plain is not None
+            and (plain & _REUSE).bit_count() < flags
+            and bool(self.reading.form.text(plain, 0))
+        )
 
 
 class Encoder:
