@@ -1,7 +1,7 @@
 """Runs our sm_90 modules on a Hopper GPU, and prints what it reports as JSON.
 
     python tests/hardware_cases.py build/hardware                     # needs no GPU
-    python tests/data/hardware/record.py build/hardware > hopper.json
+    python tests/data/hardware/record.py build/hardware > h100.json
 
 This needs NumPy and cuda-bindings, and nothing of Warpglass, so that its answers are independent of ours.
 """
@@ -112,7 +112,6 @@ def launches():
         "shuffles": ([[n(2)] * 64, np.uint32(0xFFFFFFFF)], one, two_warps),
         "divergent": ([[n(1), *ints]], one, one),
         "uniform": ([ints, n(1)], one, one),
-        "fixed": ([ints], one, one),
         "called": ([ints], one, one),
         "_Z5saxpyifPKfPf": ([n(100), np.float32(3), floats, floats], [2, 1, 1], two_warps),
         "_Z3sumiPKfPf": ([n(1000), whole, [np.float32(0)]], [2, 1, 1], two_warps),
@@ -165,7 +164,7 @@ def record_module(path):
     """In a process of its own, since a fault ends the context."""
     command = [sys.executable, __file__, str(path)]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=20, check=False)
         output, fault = done.stdout.splitlines(), done.stderr.strip()[-200:]
     except subprocess.TimeoutExpired:
         output, fault = [], "it did not end"
@@ -182,7 +181,7 @@ def main():
     if folder.is_file():
         run_module(folder)
         return
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(12) as pool:
         modules = dict(pool.map(record_module, sorted(folder.glob("*/*"))))
     device = open_device()
     probes = functions(HERE / "probes.sm_90.cubin")
