@@ -19,6 +19,7 @@ from warpglass.containers.cubin import Cubin
 from warpglass.containers.image import Image, as_file
 from warpglass.containers.search import Search
 from warpglass.errors import Error
+from warpglass.isa.decoding import supported_archs
 from warpglass.program import inputs
 from warpglass.rewrite.assembling import cubin_of
 from warpglass.rewrite.editable.writer import editable
@@ -34,7 +35,8 @@ COLUMNS = ("cubins", "same", "functions", "fixed", "instructions", "hidden", "un
 def cubins(path: str) -> list[Image]:
     search = Search()
     inputs.search_path(search, path)
-    return [image for image in search.images if image.kind == "cubin"]
+    known = {arch.sm for arch in supported_archs()}
+    return [image for image in search.images if image.kind == "cubin" and image.arch.sm in known]
 
 
 def measure(path: str, nops: bool, number: int) -> tuple[int, Counter[str], list[str]]:

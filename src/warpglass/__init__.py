@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from warpglass.rewrite.editing import edit
     from warpglass.rewrite.patching import patch
     from warpglass.views.diff.report import diff
+    from warpglass.views.driver.api import header, push
 
 __all__ = [
     "Binary",
@@ -27,8 +28,10 @@ __all__ = [
     "decode",
     "diff",
     "edit",
+    "header",
     "load",
     "patch",
+    "push",
 ]
 
 _HOMES = {
@@ -41,8 +44,10 @@ _HOMES = {
     "decode": "isa.decoding",
     "diff": "views.diff.report",
     "edit": "rewrite.editing",
+    "header": "views.driver.api",
     "load": "program.binary",
     "patch": "rewrite.patching",
+    "push": "views.driver.api",
 }
 
 

@@ -15,6 +15,8 @@ from warpglass.program.kernel import Kernel
 from warpglass.program.names import some_of
 from warpglass.views.dis.context import Context, contexts
 
+_MOST_WARNINGS_SHOWN = 20
+
 
 class View(Protocol):
     opening: str
@@ -60,7 +62,7 @@ def command(
     as_json: bool,
     output: str | None,
 ) -> None:
-    """Disassemble FILE: a cubin, fatbin, library, executable, wheel, folder or pasted listing."""
+    """Disassemble FILE: a cubin, fatbin, library, executable, wheel, folder, shader or pasted listing."""
     if editable:
         from warpglass.cli.editable import print_editable
 
@@ -76,9 +78,12 @@ def command(
         view = _view(as_json, dot, live, job.on_terminal and not os.environ.get("NO_COLOR"))
 
         problems: list[str] = []
+        warnings: list[str] = []
 
         def show(kernels: list[Kernel], write: Write) -> int:
-            return view.cubin(contexts(kernels, beside, raw=raw, complain=problems.append), write)
+            return view.cubin(
+                contexts(kernels, beside, raw=raw, complain=problems.append, warn=warnings.append), write
+            )
 
         with ExitStack() as stack:
             if job.on_terminal and output is None and UNPAGED not in click.get_current_context().meta:
@@ -87,6 +92,10 @@ def command(
             opening, separator = view.opening.encode(), view.separator.encode()
             unknown = sum(job.each_cubin(show, opening=opening, separator=separator))
             job.write(view.closing.encode())
+        for warning in warnings[:_MOST_WARNINGS_SHOWN]:
+            job.warn(warning)
+        if len(warnings) > _MOST_WARNINGS_SHOWN:
+            job.warn(f"{job.name}: {len(warnings) - _MOST_WARNINGS_SHOWN:,} more warnings are in the listing")
         for problem in sorted(problems):
             job.fail(problem)
         if unknown:

@@ -9,7 +9,7 @@ import click
 from warpglass.cli.status import run
 from warpglass.errors import Error
 
-_COMMANDS = ("demo", "list", "extract", "dis", "diff", "asm", "patch", "solve")
+_COMMANDS = ("demo", "list", "extract", "dis", "diff", "asm", "patch", "header", "push", "solve")
 
 
 class _LazyGroup(click.Group):

@@ -45,6 +45,7 @@ class Image:
     """`number` counts the images of one kind in `source` from 1, and is 0 for a file that is nothing else.
 
     `offset` is where its fatbin starts in the file, or the cubin itself where it has none; None in a zip.
+    `header` is that of a graphics shader.
     """
 
     __slots__ = (
@@ -52,6 +53,7 @@ class Image:
         "arch",
         "entry",
         "function",
+        "header",
         "kind",
         "number",
         "offset",
@@ -75,10 +77,11 @@ class Image:
         function: str = "",
         address: int = 0,
         offset: int | None = None,
+        header: bytes = b"",
     ) -> None:
         self.kind, self.arch, self.source, self.size_bytes, self.read = kind, arch, source, size_bytes, read
         self.number, self.place, self.entry = number, place, entry
-        self.function, self.address, self.offset = function, address, offset
+        self.function, self.address, self.offset, self.header = function, address, offset, header
 
     @property
     def is_machine_code(self) -> bool:

@@ -1,4 +1,4 @@
-"""Files that are no binary container: PTX, pasted listings, and things that we can only name."""
+"""Files that are no binary container: PTX, listings, graphics shaders, and things that we can only name."""
 
 import io
 import json
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from warpglass.containers import limits
 from warpglass.containers.image import Image, Source
 from warpglass.containers.listing import NO_HEX, Listing
+from warpglass.containers.shaders import shader_image, stage_of
 from warpglass.errors import Error
 from warpglass.gpus.archs import Arch, parse_arch
 
@@ -28,6 +29,18 @@ _FOREIGN = {
 }
 
 
+def _pasted_shader(data: memoryview, encoding: str, start: str) -> memoryview | None:
+    from warpglass.containers.dumps import hex_chunks
+
+    if not stage_of(b"".join(hex_chunks(start.splitlines(), lambda doubt: None))):
+        return None
+    doubts: list[str] = []
+    words = b"".join(hex_chunks(io.TextIOWrapper(io.BytesIO(data), encoding, "replace"), doubts.append))
+    if doubts:
+        raise Error(doubts[0])
+    return memoryview(words)
+
+
 def text_images(
     data: memoryview, source: Source, arch: Arch | None, note: Callable[[str], None]
 ) -> list[Image]:
@@ -38,6 +51,8 @@ def text_images(
     for magic, cause in _FOREIGN.items():
         if head.startswith(magic):
             raise Error(cause)
+    if stage_of(head) and b"\0" in head[:80]:
+        return [shader_image(data, source, arch)]
     encoding = json.detect_encoding(head)  # PowerShell redirects output as UTF-16.
     start = head.decode(encoding, "replace")
     if start.count("\0") > _MOST_NULS:
@@ -62,4 +77,6 @@ def text_images(
         ]
     if ptx := _PTX.search(start):
         return [Image("ptx", parse_arch(ptx[1]), source, len(data), lambda: data)]
+    if words := _pasted_shader(data, encoding, start):
+        return [shader_image(words, source, arch)]
     raise Error(NO_HEX if _BARE_INSTRUCTION.search(start) else _UNRECOGNISED)

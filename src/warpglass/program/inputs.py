@@ -30,13 +30,21 @@ def read_path(search: Search, path: str | None) -> memoryview:
         raise Error(f"{name}: {error}") from error
 
 
+def _is_shader(data: memoryview, arch: Arch) -> bool:
+    """The first word of a header could also be the start of an instruction."""
+    from warpglass.containers.shaders import stage_of
+    from warpglass.isa.decoding import supported_archs, texts
+
+    return bool(stage_of(data)) and not (arch in supported_archs() and texts(data[:_WORD_BYTES], arch)[0])
+
+
 def search_path(search: Search, path: str | None, raw: Arch | None = None) -> None:
     """Search a file or folder, or standard input for None. With `raw`, the file is words of that arch."""
     if path is not None and os.path.isdir(path) and not raw:  # noqa: PTH112
         search.add_folder(path)
         return
     name, data = STANDARD_INPUT if path is None else path, read_path(search, path)
-    if not raw:
+    if not raw or _is_shader(data, raw):
         search.add(data, Source(name))
     elif not data or len(data) % _WORD_BYTES:
         raise Error(f"{name}: {len(data):,} bytes are not one or more whole {_WORD_BYTES}-byte words")

@@ -24,6 +24,7 @@ from warpglass.views.dis.source import declared_names, source_lines
 from warpglass.views.safe import printable
 
 if TYPE_CHECKING:
+    from warpglass.driver.headers import ShaderHeader
     from warpglass.program.flow import Block
 
 # Both lie far above real code. Each kernel pays for every symbol, and each row of lines for every level.
@@ -55,10 +56,24 @@ class Context:
         attributes = cubin.attributes(function) if cubin and function else []
         self.jump_tables = jump_tables(attributes)
         self.remarks = {address: printable(text) for address, text in annotations(attributes).items()}
+        self.header: ShaderHeader | None = None
+        self.warnings: list[str] = []
+        if kernel._image.header:
+            self._review_shader(kernel._image.header)
         self._parameter_base = cubin.parameter_base(function) if cubin and function else None
         self._relocations = cubin.relocations(function.section) if cubin and function else []
         symbols = cubin.symbols_in(function.section) if cubin and function else []
         self._symbols = {s.value: s.name for s in reversed(symbols) if s.type == elf.STT_FUNC and s.name}
+
+    def _review_shader(self, header: bytes) -> None:
+        from warpglass.driver.headers import ShaderHeader
+        from warpglass.driver.shaders import Reviewer
+
+        self.header = ShaderHeader(header)
+        self.warnings += self.header.problems()
+        for remark in Reviewer(self.header).remarks(self.words, self.kernel._arch):
+            self.remarks[remark.address] = str(remark)
+            self.warnings += (f"at {remark.address:#06x}: {warning}" for warning in remark.warnings)
 
     @cached_property
     def _relocated_targets(self) -> dict[int, list[int]]:
@@ -143,7 +158,12 @@ class Context:
 
 
 def contexts(
-    kernels: Sequence[Kernel], beside: str | None, *, raw: bool, complain: Callable[[str], object]
+    kernels: Sequence[Kernel],
+    beside: str | None,
+    *,
+    raw: bool,
+    complain: Callable[[str], object],
+    warn: Callable[[str], object],
 ) -> Iterator[Context]:
     """For the kernels of one cubin. `raw` words may be a shader, whose constants are not a launch's."""
     cubin, sm, lines = kernels[0]._cubin, kernels[0]._arch.sm, None
@@ -155,8 +175,13 @@ def contexts(
         except Error as error:
             complain(f"{kernels[0].source}: no source lines are shown: {error}")
     else:
-        shared = [] if raw else [*constants.launch_constants(sm, None), *constants.unsized_parameters(sm)]
-    return (Context(kernel, lines, shared, beside) for kernel in kernels)
+        is_launched = not raw and not kernels[0]._image.header
+        shared = [*constants.launch_constants(sm, None), *constants.unsized_parameters(sm)] * is_launched
+    for kernel in kernels:
+        context = Context(kernel, lines, shared, beside)
+        for warning in context.warnings:
+            warn(f"{kernel.source}: warning: {warning}")
+        yield context
 
 
 def _symbol_text(name: str) -> str:

@@ -63,6 +63,9 @@ class JsonListing:
                 for address, location in context.locations.items()
             },
         }
+        if context.header:
+            record |= {"header": context.header.record(), "warnings": context.warnings}
+            optional["remark"] = dict(context.remarks)
         if self._live:
             from warpglass.program.liveness import names
             from warpglass.views.dis.live import analyse

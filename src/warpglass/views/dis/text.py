@@ -164,6 +164,8 @@ class TextListing:
         if kernel.demangled_name != kernel.name:
             yield "symbol", printable(kernel.name)
         yield "from", printable(kernel.source)
+        if context.header:
+            yield from context.header.facts()
         if parameters := context.parameters:
             first, *rest = parameters
             place = f"{first.name} ({_counted(first.size_bytes, 'byte')} at c[0x0][{first.offset_bytes:#x}])"

@@ -1,0 +1,1 @@
+"""What drivers send to a GPU: push buffers, macros, launch descriptors and shader program headers."""

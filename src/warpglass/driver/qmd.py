@@ -1,0 +1,118 @@
+"""Launch descriptors, which NVIDIA calls QMDs (queue meta data)."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from warpglass.driver import structures
+from warpglass.driver.fields import Field
+from warpglass.driver.structures import Assignment, Structure
+from warpglass.driver.tablefile import Definition, Tables
+from warpglass.errors import Error
+
+LEAST_BYTES, MOST_BYTES = 256, 512
+_LAYOUT, _SIZE = "LAYOUT", Field("SIZE_BYTES", 0, 16)
+_structure = cache(Structure)
+
+
+class Layouts:
+    """The published versions, those of one compute class first. Classes differ in a version's details."""
+
+    def __init__(self, tables: Tables, compute_class: int) -> None:
+        def of(number: int) -> dict[str, Definition]:
+            return {each.name: each for each in tables.of(number) if each.name.startswith("QMD")}
+
+        numbers = sorted({int(n, 16) for _, classes in tables.blocks for n in classes.split()})
+        self._own = dict(sorted(of(compute_class).items()))
+        others = {name: each for number in numbers for name, each in of(number).items()}
+        self.all = self._own | {n: each for n, each in sorted(others.items()) if n not in self._own}
+
+    def choose(self, bits: int) -> tuple[Structure, bool]:
+        """And whether it states that version. Mesa's descriptors for Kepler and Maxwell state none."""
+        for name, definition in self.all.items():
+            layout = _structure(definition)
+            stated = (
+                layout.get(bits, "QMD_MAJOR_VERSION"),
+                layout.get(bits, "QMD_MINOR_VERSION", "QMD_VERSION"),
+            )
+            if stated == (int(name[4:6]), int(name[7:])):
+                return layout, True
+        if not self._own:
+            raise Error("it states no published version, and its family has no launch descriptors")
+        return _structure(next(iter(self._own.values()))), False
+
+
+class Descriptor:
+    def __init__(self, data: bytes, layouts: Layouts) -> None:
+        if not LEAST_BYTES <= len(data) <= MOST_BYTES:
+            raise Error(f"a launch descriptor has {LEAST_BYTES} to {MOST_BYTES} bytes")
+        self.bits, self.size_bytes = int.from_bytes(data, "little"), len(data)
+        self.layout, self.states_version = layouts.choose(self.bits)
+
+    def cut_to_size(self) -> "Descriptor":
+        """For one that was read from memory, where other things may follow it."""
+        used_bytes = -(-max(field.stop for field in self.layout.fields) // 1024) * 128
+        self.size_bytes = min(self.size_bytes, used_bytes)
+        self.bits &= (1 << 8 * self.size_bytes) - 1
+        return self
+
+    @property
+    def fields(self) -> list[Field]:
+        named = [field for field in self.layout.fields if field.stop <= 8 * self.size_bytes]
+        return [*named, *self.layout.unnamed(self.bits)]
+
+    def _joined(self, name: str) -> int | None:
+        for shift, ending in ((0, ""), (4, "_SHIFTED4")):
+            upper, lower = (
+                self.layout.get(self.bits, f"{name}_{half}{ending}") for half in ("UPPER", "LOWER")
+            )
+            if upper is not None and lower is not None:
+                return (upper << 32 | lower) << shift
+        return None
+
+    def summary(self) -> str:
+        get, name = self.layout.get, self.layout.name
+        version = f"{int(name[4:6])}.{int(name[7:])}"
+        parts = [f"launch descriptor, version {version}"]
+        if not self.states_version:
+            parts[0] = f"launch descriptor of no known version, read as {version}"
+        grid = [get(self.bits, f"CTA_RASTER_{side}", f"GRID_{side}") for side in ("WIDTH", "HEIGHT", "DEPTH")]
+        block = [get(self.bits, f"CTA_THREAD_DIMENSION{axis}") for axis in range(3)]
+        for title, sizes in (("grid", grid), ("block", block)):
+            if None not in sizes:
+                parts.append(f"{title} {'x'.join(map(str, sizes))}")
+        if (program := self._joined("PROGRAM_ADDRESS")) is not None:
+            parts.append(f"program at {program:#x}")
+        return ", ".join(parts)
+
+    def lines(self, *, zeros: bool) -> Iterator[str]:
+        for field in self.fields:
+            if zeros or self.bits & field.mask:
+                yield structures.spell(field, self.bits, "no known meaning" * field.name.startswith("bits"))
+
+    def text(self) -> str:
+        head = [
+            f"// {self.summary()}",
+            f"{_LAYOUT} = {self.layout.name}",
+            f"{_SIZE.name} = {self.size_bytes}",
+        ]
+        return "\n".join([*head, *self.lines(zeros=True), ""])
+
+    def record(self) -> dict[str, object]:
+        return {
+            "layout": self.layout.name,
+            "states_version": self.states_version,
+            "size_bytes": self.size_bytes,
+            "fields": {field.name: field.read(self.bits) for field in self.fields},
+        }
+
+
+def encode(given: list[Assignment], layouts: Layouts) -> bytes:
+    name = next((each.value for each in given if each.name == _LAYOUT), None)
+    if name not in layouts.all:
+        raise Error(f"needs a line {_LAYOUT} = NAME, with one of {', '.join(sorted(layouts.all))}")
+    layout = _structure(layouts.all[name])
+    size_bytes = structures.given_value(given, _SIZE) or -(-max(f.stop for f in layout.fields) // 1024) * 128
+    if not LEAST_BYTES <= size_bytes <= MOST_BYTES:
+        raise Error(f"a launch descriptor has {LEAST_BYTES} to {MOST_BYTES} bytes")
+    fields = [each for each in given if each.name not in (_LAYOUT, _SIZE.name)]
+    return structures.fill(name, layout.by_name, size_bytes, fields)

@@ -1,0 +1,1 @@
+"""Push buffers as text and as JSON."""
