@@ -38,7 +38,9 @@ def kinds(rng: random.Random) -> dict[str, Callable[[], bytes]]:
 def measure(*arguments: str | Path) -> tuple[float, float]:
     """Seconds and peak megabytes of the whole process."""
     start = time.perf_counter()
-    with subprocess.Popen([WARPGLASS, "push", *arguments, "-o", os.devnull], stderr=subprocess.DEVNULL) as run:
+    with subprocess.Popen(
+        [WARPGLASS, "push", *arguments, "-o", os.devnull], stderr=subprocess.DEVNULL
+    ) as run:
         peak = 0.0
         while run.poll() is None:
             lines = Path(f"/proc/{run.pid}/status").read_text().splitlines()
@@ -65,7 +67,10 @@ def main(real: str | None = None, family: str = "AMPERE") -> int:
             large.write_bytes(data * 3)
             (seconds, memory), as_json = measure(small, chosen), measure(small, chosen, "--json")[0]
             more = measure(large, chosen)[1]
-            print(f"| {name} | {seconds:.1f} s | {as_json:.1f} s | {memory:.0f} MB | {more:.0f} MB |", flush=True)
+            print(
+                f"| {name} | {seconds:.1f} s | {as_json:.1f} s | {memory:.0f} MB | {more:.0f} MB |",
+                flush=True,
+            )
             met &= seconds < TARGET_SECONDS and more < MOST_GROWTH * memory
     return int(not met)
 

@@ -78,7 +78,8 @@ class Machine(dict):
 
 
 def statements(family, words):
-    return [line.statements for _, _, line in macros.engine(CLASSES[family]).lines(words, 0)]
+    size, read = macros.engine(CLASSES[family])
+    return [read(words[at : at + size], at // size).statements for at in range(0, len(words), size)]
 
 
 @pytest.mark.parametrize("family", CLASSES)

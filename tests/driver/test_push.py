@@ -54,7 +54,7 @@ TEXT = """\
 		.INSTRUCTION = TRUE
 		.GLOBAL_DATA = FALSE
 		.CONSTANT = FALSE
-		.bits[31:32] = 0x1
+		.bits[13:32] = 0x40000
 
 """
 WORDS = words_of(SCENE)

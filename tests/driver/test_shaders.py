@@ -3,13 +3,12 @@
 import json
 import random
 import re
+import warnings
 
 import pytest
 from push_buffers import shader_header, upload, words_of
 
 import warpglass
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*cautious guess")
 
 VERTEX, CONTROL, PIXEL = 1, 2, 5
 OUT_POSITION, IN_GENERIC0 = range(428, 432), range(192, 196)
@@ -18,7 +17,8 @@ COPY = "ALD.128 R0, a[0x80]; AST.128 a[0x70], R0; EXIT"
 
 
 def code(text):
-    return warpglass.assemble(text, "sm_86")
+    with warnings.catch_warnings(action="ignore"):  # The latencies of graphics opcodes are not known.
+        return warpglass.assemble(text, "sm_86")
 
 
 @pytest.fixture

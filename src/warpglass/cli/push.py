@@ -12,7 +12,7 @@ from warpglass.driver import macros, push_text, qmd, sources, structures
 from warpglass.driver.channel import Bindings
 from warpglass.driver.classes import Classes
 from warpglass.driver.families import Family, find_family
-from warpglass.driver.uploads import macro_lines
+from warpglass.driver.inline_macros import MacroMemory
 from warpglass.errors import Error
 from warpglass.views.driver import records
 from warpglass.views.driver.text import push_text as text_of
@@ -41,9 +41,9 @@ def _macro(run: Streaming, family: Family, classes: Classes, as_json: bool) -> s
         raise Error(f"is longer than {_MOST_MACRO_BYTES:,} bytes, the limit for a macro")
     if rest := len(data) % (4 * macros.engine(number).words):
         run.complain(f"its last {rest} bytes are no whole instruction: {data[-rest:].hex(' ')}")
-    lines = list(
-        macro_lines(classes.get(number), list(struct.unpack_from(f"<{len(data) // 4}I", data)), 0, {})
-    )
+    memory = MacroMemory(classes.get(number))
+    memory.words += struct.unpack_from(f"<{len(data) // 4}I", data)
+    lines = list(memory.lines())
     return _json({"text": lines}) if as_json else "".join(f"{line}\n" for line in lines)
 
 

@@ -16,6 +16,7 @@ FRONT_FACING = 0x3FC
 _FIRST_PATCH_GENERIC = 0x20
 
 
+@cache
 def name_of(field_name: str) -> str:
     """position.x for IMAP_POSITION_X, and generic3.y for GENERIC_OMAP_Y(3)."""
     if found := _ELEMENT.fullmatch(field_name):

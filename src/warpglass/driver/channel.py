@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from warpglass.driver import packets
-from warpglass.driver.classes import FIRST_ENGINE_METHOD, Classes, GpuClass, Method
+from warpglass.driver.classes import FIRST_ENGINE_METHOD, Classes, GpuClass, Method, Methods
 from warpglass.driver.families import Family, families
+from warpglass.driver.note import Note
 from warpglass.driver.packets import Header, Logged, Packet
-from warpglass.driver.uploads import Note, Uploads
+from warpglass.driver.uploads import Uploads
 
 _SET_OBJECT = 0
 _FIRST_SOFTWARE_SUBCHANNEL = 5
@@ -44,10 +45,11 @@ class Step(NamedTuple):
     """By the index of the value that completes them."""
 
 
-class _Run(NamedTuple):
-    methods: list[Method]
-    watched: bool
-    unknown: int
+class _Table(NamedTuple):
+    """The methods that a subchannel reaches, and the addresses of those that lead to notes."""
+
+    methods: Methods
+    watched: frozenset[int]
 
 
 class Channel:
@@ -59,17 +61,23 @@ class Channel:
         self._bindings, self._complain, self._warn = Bindings(family, classes), complain, warn
         self._uploads = Uploads(family, classes)
         self._written: list[dict[int, int]] = [{} for _ in range(8)]
-        self._short_run = lru_cache(1 << 12)(self._run)
+        self._tables, self._short_run = cache(self._table), lru_cache(1 << 12)(self._run)
         self._unknown_methods = 0
         self._unknown_classes: Counter[int] = Counter()
 
-    def _run(self, number: int, kind: str, address: int, count: int) -> _Run:
-        owner = self._bindings.owner
+    def _table(self, number: int) -> _Table:
+        own = self._bindings.classes.get(number).methods
+        methods = Methods({at: each for at, each in own.items() if at >= FIRST_ENGINE_METHOD})
+        methods.update(self._bindings.host.methods)
+        watched = (at for at, each in methods.items() if each.halves or self._uploads.watches(each))
+        return _Table(methods, frozenset(watched))
+
+    def _run(self, number: int, kind: str, address: int, count: int) -> tuple[list[Method], bool, int]:
+        """The methods of a packet, whether any is watched, and how many are not known."""
+        methods, watched = self._tables(number if number in self._bindings.classes.names else 0)
         places = packets.addresses(kind, address, count)
-        distinct = {at: owner(number, at).method(at) for at in set(places)}
-        methods = [distinct[at] for at in places]
-        watched = any(each.halves or self._uploads.watches(each) for each in distinct.values())
-        return _Run(methods, watched, sum(not each.name for each in methods))
+        known = sum(map(methods.__contains__, places))
+        return list(map(methods.__getitem__, places)), not watched.isdisjoint(places), count - known
 
     def _set_object(self, subchannel: int, value: int) -> Note:
         bindings = self._bindings
@@ -100,8 +108,11 @@ class Channel:
     ) -> dict[int, list[Note]]:
         notes: dict[int, list[Note]] = {}
         written, uploads = self._written[subchannel], self._uploads
-        for index, method in enumerate(methods):
-            value = values[index]
+        repeats, index = len(methods) > 2 and methods[1] is methods[-1], -1
+        while (index := index + 1) < len(methods):
+            if repeats and index == 1:
+                index += uploads.absorb(number, methods[1], values[1:-1])
+            method, value = methods[index], values[index]
             if halves := method.halves:
                 written[method.address] = value
                 upper, lower = written.get(halves.upper), written.get(halves.lower)
@@ -122,7 +133,7 @@ class Channel:
     def _logged(self, logged: Logged) -> Step:
         line, subchannel, number, address, value = logged
         number = self._bindings.numbers[subchannel or 0] if number is None else number
-        method = self._bindings.owner(number, address).method(address)
+        method = self._bindings.owner(number, address).methods[address]
         self._unknown_methods += not method.name
         return Step(Packet(line, 0, Header(packets.LOGGED, subchannel, address), (value,)), number, [method])
 
@@ -139,6 +150,7 @@ class Channel:
 
     def steps(self, source: Iterable[Packet | Logged]) -> Iterator[Step]:
         numbers, short_run = self._bindings.numbers, self._short_run
+        new = tuple.__new__  # A third of the time of calling the class.
         for packet in source:
             if isinstance(packet, Logged):
                 yield self._logged(packet)
@@ -161,7 +173,7 @@ class Channel:
                 self._unknown_methods += unknown
             if watched:
                 notes = self._watch(subchannel, number, methods, values) | (notes or {})
-            yield Step(packet, number, methods, notes)
+            yield new(Step, (packet, number, methods, notes))
         if classes := [f"{number:#x}" for number in +self._unknown_classes]:
             self._warn(f"no table has class {', '.join(classes[:8])}; --classes reads a newer open-gpu-doc")
         if count := self._unknown_methods:

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from warpglass.driver import tablefile
-from warpglass.driver.fields import Field, covered
+from warpglass.driver.fields import Field, covered, unnamed
 from warpglass.driver.tablefile import Definition
 
 FIRST_ENGINE_METHOD = 0x100
@@ -52,8 +52,9 @@ class Method:
     halves: Halves | None = None
 
     @cached_property
-    def unnamed_mask(self) -> int:
-        return ~covered(self.fields) & WHOLE_WORD.mask if self.fields else 0
+    def gaps(self) -> tuple[Field, ...]:
+        """The runs of bits between its fields."""
+        return tuple(unnamed(~covered(self.fields) & WHOLE_WORD.mask)) if self.fields else ()
 
     @cached_property
     def by_name(self) -> dict[str, Field]:
@@ -95,22 +96,29 @@ def _halves(upper: Method, lower: Method) -> Halves | None:
     )
 
 
+class Methods(dict[int, Method]):
+    """By address. It makes up a method without a name for any other."""
+
+    def __missing__(self, address: int) -> Method:
+        return _unknown_method(address)
+
+
+_unknown_method = cache(Method)
+
+
 class GpuClass:
     def __init__(self, number: int, name: str, methods: dict[int, Method]) -> None:
-        self.number, self.name, self._methods = number, name, methods
-        for method in list(methods.values()):
+        self.number, self.name, self.methods = number, name, Methods(methods)
+        for method in methods.values():
             for neighbour in (methods.get(method.address + 4), methods.get(method.address - 4)):
                 if neighbour and not neighbour.halves and (halves := _halves(method, neighbour)):
                     method.halves = neighbour.halves = halves
                     break
 
-    def method(self, address: int) -> Method:
-        return self._methods.get(address) or self._methods.setdefault(address, Method(address))
-
     @cached_property
     def by_name(self) -> dict[str, Method]:
         """Without the prefix, as in SET_BLEND(3)."""
-        return {each.name.partition("_")[2].upper(): each for each in self._methods.values() if each.name}
+        return {each.name.partition("_")[2].upper(): each for each in self.methods.values()}
 
 
 class Classes:

@@ -41,6 +41,7 @@ def layout(version: int, kind: int) -> Structure:
     return Structure(next(each for each in definitions if each.name == f"SPHV{version}T{kind}"))
 
 
+@cache
 def _map_of(field: Field) -> str | None:
     """The fields that end in _EXT tell which inputs a pixel shader reads for each vertex."""
     found = next((title for mark, title in _MAPS.items() if mark in field.name), None)
@@ -52,6 +53,7 @@ class ShaderHeader:
         self.bits, self.size_bytes = int.from_bytes(data, "little"), len(data)
         self.version, self.kind = self.bits >> 5 & 31, self.bits & 31
         self.layout = layout(self.version, self.kind)
+        self._set = self.layout.set_fields(self.bits)
 
     def __getitem__(self, name: str) -> int | None:
         return self.layout.get(self.bits, name)
@@ -61,12 +63,9 @@ class ShaderHeader:
         number = self["SHADER_TYPE"] or 0
         return STAGES.get(number, f"type {number}")
 
-    def _set(self) -> list[Field]:
-        return [field for field in self.layout.fields if self.bits & field.mask]
-
     def declared(self, title: str) -> dict[str, Field]:
         """The attributes of one map, by name."""
-        return {attributes.name_of(field.name): field for field in self._set() if _map_of(field) == title}
+        return {attributes.name_of(field.name): field for field in self._set if _map_of(field) == title}
 
     def _map_summary(self, title: str) -> str:
         def interpolation(item: tuple[str, Field]) -> str:
@@ -78,7 +77,7 @@ class ShaderHeader:
 
     def unnamed(self) -> Iterator[tuple[Field, str]]:
         """The set bits that NVIDIA's header does not name, and what is known of them."""
-        rest = self.bits & ~covered(self.layout.fields)
+        rest = self.bits & ~self.layout.covered
         known = [field for field in _MESA if rest & field.mask]
         for field in sorted([*known, *self.layout.unnamed(rest & ~covered(known))], key=lambda f: f.start):
             word = field.start // 32
@@ -99,7 +98,7 @@ class ShaderHeader:
 
     def facts(self) -> Iterator[tuple[str, str]]:
         """All that is not zero, in short."""
-        plain = [f for f in self._set() if not _map_of(f) and f.start >= 14]
+        plain = [f for f in self._set if not _map_of(f) and f.start >= 14]
         spelt = (structures.spell(field, self.bits).removesuffix(" = TRUE") for field in plain)
         yield "header", ", ".join([f"version {self.version}", f"{self.size_bytes} bytes", *spelt])
         yield from self._maps()

@@ -4,8 +4,7 @@ Fermi's encoding is from envytools. Turing's is from open-gpu-doc, and the meani
 Mesa's simulator, which Mesa tests against hardware. docs/push.md explains the statements.
 """
 
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 FIRST_CLASS_WITH_GROUPS = 0xC500
@@ -222,17 +221,14 @@ class _Group(_Builder):
 class Engine(NamedTuple):
     words: int
     """Of one instruction. The most significant comes first."""
-    read: Callable[[int, int], Line]
+    read: Callable[[Sequence[int], int], Line]
 
-    def lines(self, words: list[int], address: int) -> Iterator[tuple[int, list[int], Line]]:
-        """For each whole instruction: its address, its words and what it does."""
-        for index in range(len(words) // self.words):
-            own = words[index * self.words : (index + 1) * self.words]
-            word = int.from_bytes(struct.pack(f">{self.words}I", *own))
-            yield address + index, own, self.read(word, address + index)
+
+def _turing(words: Sequence[int], address: int) -> Line:
+    return _Group(words[0] << 64 | words[1] << 32 | words[2], address).line(words[2] & 1)
 
 
 def engine(class_number: int) -> Engine:
     if class_number < FIRST_CLASS_WITH_GROUPS:
-        return Engine(1, _fermi)
-    return Engine(3, lambda word, address: _Group(word, address).line(word & 1))
+        return Engine(1, lambda words, address: _fermi(words[0], address))
+    return Engine(3, _turing)

@@ -176,7 +176,7 @@ def _long_packet(source: _Words, offset: int, word: int, header: Header) -> Iter
 
 def read_packets(chunks: Iterable[bytes | Logged], is_tesla: bool) -> Iterator[Packet | Logged]:
     """Every byte is in exactly one packet. Those that make no whole word are the values of the last."""
-    source = _Words(chunks)
+    source, new = _Words(chunks), tuple.__new__  # A third of the time of calling the class.
     while True:
         if source.at == len(source.words):
             more = source.need(1)
@@ -191,10 +191,12 @@ def read_packets(chunks: Iterable[bytes | Logged], is_tesla: bool) -> Iterator[P
         source.at += 1
         if count := header.length:
             values = source.take(count)
-            yield Packet(offset, word, header, values, count - len(values))
+            yield new(Packet, (offset, word, header, values, count - len(values), None, False, False))
+        elif header.kind == IMMEDIATE:
+            yield new(Packet, (offset, word, header, (header.value,), 0, None, False, False))
         elif header.is_long:
             yield from _long_packet(source, offset, word, header)
         else:
-            yield Packet(offset, word, header, (header.value or 0,) if header.kind == IMMEDIATE else ())
+            yield Packet(offset, word, header, ())
     if source.rest:
         yield Packet(source.start + source.at, 0, Header(BYTES), source.rest)

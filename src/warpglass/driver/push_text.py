@@ -109,7 +109,7 @@ class _Draft:
         if not name:
             if address is None or address % 4:
                 raise Error("a method needs its name, or its address as a multiple of 4")
-            return bindings.owner(number, address).method(address)
+            return bindings.owner(number, address).methods[address]
         prefix = _PREFIX.match(name)
         bare = name[prefix.end() :] if prefix else name
         owners = (

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 from warpglass.driver import tablefile
@@ -24,17 +23,17 @@ class Structure:
         )
         self.fields = sorted(fields, key=lambda field: field.start)
         self.by_name = {field.name: field for field in self.fields}
+        self.covered, self._masks = covered(self.fields), [(field, field.mask) for field in self.fields]
 
-    @cached_property
-    def _covered(self) -> int:
-        return covered(self.fields)
+    def set_fields(self, bits: int) -> list[Field]:
+        return [field for field, mask in self._masks if bits & mask]
 
     def get(self, bits: int, *names: str) -> int | None:
         """The first of these fields that it has."""
         return next((self.by_name[name].read(bits) for name in names if name in self.by_name), None)
 
     def unnamed(self, bits: int) -> Iterator[Field]:
-        return unnamed(bits & ~self._covered)
+        return unnamed(bits & ~self.covered)
 
 
 def spell_value(field: Field, value: int) -> str:

@@ -1,131 +1,19 @@
 """What a push buffer carries inside its methods: macros, launch descriptors and shaders."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from warpglass.containers.dumps import pack
-from warpglass.containers.shaders import header_bytes, stage_of
-from warpglass.driver import macros, qmd
-from warpglass.driver.classes import Classes, GpuClass, Method
+from warpglass.driver import qmd
+from warpglass.driver.classes import Classes, Method
 from warpglass.driver.families import Family
-from warpglass.driver.headers import ShaderHeader
+from warpglass.driver.inline_code import InlineCode
+from warpglass.driver.inline_macros import MacroMemory
+from warpglass.driver.note import Note
 from warpglass.errors import Error
-from warpglass.gpus.archs import Arch
 
-_INSTRUCTION_BYTES = 16
 _PIECE_WORDS = 1 << 14
-_MOST_REMEMBERED, _LARGEST_REMEMBERED_BYTES = 1024, 4096
-_MOST_MACROS = 256
-_ENDINGS = ("EXIT", "RET")
-
-
-class Note(NamedTuple):
-    kind: str
-    lines: list[str]
-    facts: dict[str, object]
-
-
-def macro_lines(owner: GpuClass, words: list[int], address: int, entries: dict[int, int]) -> Iterator[str]:
-    """`entries` gives the address of each macro."""
-    starts: dict[int, list[str]] = {}
-    for number, start in sorted(entries.items()):
-        starts.setdefault(start, []).append(str(number))
-    for at, own, line in macros.engine(owner.number).lines(words, address):
-        if at in starts:
-            yield f"macro {', '.join(starts[at])}:"
-        names = ", ".join(filter(None, (owner.method(each).name.partition("_")[2] for each in line.methods)))
-        hex_words = " ".join(f"{word:08x}" for word in own)
-        yield f"{at:04x}  {hex_words}  {'; '.join(line.statements)}" + f"  // {names}" * bool(names)
-
-
-class _Macros:
-    """The instruction memory of one engine."""
-
-    def __init__(self) -> None:
-        self.address = self.number = 0
-        self.entries: dict[int, int] = {}
-        self.words: list[int] = []
-
-
-class _Code:
-    """Disassembles uploads that hold a shader header or code, and those that run on from them."""
-
-    def __init__(self) -> None:
-        self._end: int | None = None
-        self._header: ShaderHeader | None = None
-        self._offset, self._rest, self._told = 0, b"", False
-
-    def _listing(self, data: bytes, arch: Arch) -> Iterator[str]:
-        from warpglass.driver.shaders import Reviewer
-        from warpglass.isa.decoding import decode
-
-        data = self._rest + data
-        code, self._rest = data[: len(data) & -_INSTRUCTION_BYTES], data[len(data) & -_INSTRUCTION_BYTES :]
-        remarks = Reviewer(self._header).remarks(code, arch, self._offset) if self._header else []
-        by_address = {each.address: f"  // {each}" for each in remarks}
-        for each in decode(code, arch, self._offset):
-            yield f"/*{each.address:04x}*/ {each}{by_address.get(each.address, '')}"
-        self._offset += len(code)
-
-    def notes(self, address: int, data: bytes, family: Family) -> Iterator[Note]:
-        arch, runs_on, end = _decodable(family.arch), address == self._end, address + len(data)
-        if not self._rest or not runs_on:
-            if stage_of(data) and not (runs_on and _is_code(data, arch, ends=False)):
-                try:
-                    size = header_bytes(data, family.arch)
-                except Error:
-                    self._end = None
-                    return
-                self._header = header = ShaderHeader(data[:size])
-                lines = [
-                    f"{header.stage} shader at {address:#x}",
-                    *(f"  {k}: {v}" for k, v in header.facts()),
-                ]
-                lines += (f"  warning: {each}" for each in header.problems())
-                yield Note("header", lines, {"address": address, **header.record()})
-                address, data, self._offset, self._rest, self._told = (
-                    address + size,
-                    data[size:],
-                    0,
-                    b"",
-                    False,
-                )
-            elif not runs_on or (arch and self._offset and not _is_code(data, arch, ends=False)):
-                if not _is_code(data, arch, ends=True):
-                    self._end = None
-                    return
-                self._header, self._offset, self._rest = None, 0, b""
-        self._end = end
-        if data and arch:
-            title = [f"code for {arch} at {address:#x}"] * (not self._offset)
-            yield Note("code", [*title, *self._listing(data, arch)], {"address": address, "arch": str(arch)})
-        elif data and not self._told:
-            self._told = True
-            yield Note(
-                "code",
-                [f"its code, at {address:#x}, cannot be disassembled for {family.name}"],
-                {"address": address, "arch": None},
-            )
-
-
-@cache
-def _decodable(arch: Arch | None) -> Arch | None:
-    from warpglass.isa.decoding import supported_archs
-
-    return arch if arch in supported_archs() else None
-
-
-def _is_code(data: bytes, arch: Arch | None, *, ends: bool) -> bool:
-    """Data of another kind is all but never legal instructions throughout."""
-    if arch is None or len(data) < _INSTRUCTION_BYTES:
-        return False
-    from warpglass.isa.decoding import find
-
-    code = data[: len(data) & -_INSTRUCTION_BYTES]
-    if find(code[: 4 * _INSTRUCTION_BYTES], arch, [""]) or find(code, arch, [""]):
-        return False
-    return not ends or len(code) >= 64 * _INSTRUCTION_BYTES or bool(find(code, arch, _ENDINGS))
+_MOST_REMEMBERED, _LARGEST_REMEMBERED_BYTES = 256, 4096
 
 
 class Uploads:
@@ -134,8 +22,8 @@ class Uploads:
     def __init__(self, family: Family, classes: Classes) -> None:
         self.family, self._classes = family, classes
         self._last: dict[tuple[int, str], int] = {}
-        self._macros: dict[int, _Macros] = {}
-        self._code = _Code()
+        self._macros: dict[int, MacroMemory] = {}
+        self._code = InlineCode()
         self._memory: dict[int, bytes] = {}  # The latest small uploads, in their order.
         self._words: list[int] = []
         self._address = self._left_bytes = 0
@@ -159,6 +47,18 @@ class Uploads:
     def write(self, number: int, method: Method, value: int) -> list[Note] | None:
         handler = self._handlers.get(method.stem)
         return handler(number, method, value) if handler else None
+
+    def absorb(self, number: int, method: Method, values: Sequence[int]) -> int:
+        """Takes at once as many writes to one method as lead to no note, and returns how many."""
+        if method.stem == "LOAD_MME_INSTRUCTION_RAM" and number in self._macros:
+            self._macros[number].words += values
+            return len(values)
+        if method.stem != "LOAD_INLINE_DATA" or self._left_bytes <= 0:
+            return 0
+        count = min(len(values), (self._left_bytes - 1) // 4, _PIECE_WORDS - 1 - len(self._words))
+        self._words += values[:count]
+        self._left_bytes -= 4 * count
+        return count
 
     def _keep(self, number: int, method: Method, value: int) -> None:
         self._last[number, method.stem] = method.fields[0].read(value) if method.fields else value
@@ -246,26 +146,13 @@ class Uploads:
             self._descriptor.clear()
         self._descriptor[method.index] = value
 
-    def _macro(self, number: int, method: Method, value: int) -> list[Note] | None:
-        ram = self._macros.setdefault(number, _Macros())
-        if method.stem.endswith("INSTRUCTION_RAM"):
-            ram.words.append(value)
-        elif method.stem.endswith("INSTRUCTION_RAM_POINTER"):
-            ram.address, ram.words = value, []
-        elif method.stem.endswith("POINTER"):
-            ram.number = value
-        else:
-            ram.entries[ram.number % _MOST_MACROS] = value
-            ram.number += 1
-        return None
+    def _macro(self, number: int, method: Method, value: int) -> None:
+        if number not in self._macros:
+            self._macros[number] = MacroMemory(self._classes.get(number))
+        self._macros[number].write(method.stem, value)
 
     def end_packet(self, number: int) -> list[Note]:
-        notes = []
-        if (ram := self._macros.get(number)) and len(ram.words) >= (size := macros.engine(number).words):
-            lines = list(macro_lines(self._classes.get(number), ram.words, ram.address, ram.entries))
-            notes.append(Note("macro", lines, {"address": ram.address}))
-            count = len(ram.words) // size
-            ram.address, ram.words = ram.address + count, ram.words[count * size :]
+        notes = self._macros[number].notes() if number in self._macros else []
         if (words := self._descriptor) and 4 * len(words) >= qmd.LEAST_BYTES and max(words) == len(words) - 1:
             notes.append(self._descriptor_note(number, pack(words[i] for i in range(len(words))), ""))
             words.clear()

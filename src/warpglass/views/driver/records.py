@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
 from warpglass.driver import packets
 from warpglass.driver.channel import Step
 from warpglass.driver.classes import Method
-from warpglass.driver.fields import unnamed
-from warpglass.driver.uploads import Note
+from warpglass.driver.note import Note
 from warpglass.views.driver.text import short_float
 
 VERSION = 1
@@ -17,9 +17,8 @@ _PIECES_A_CHUNK = 4096
 
 
 def _method(method: Method, value: int) -> dict[str, Any]:
-    fields = {
-        field.name: field.read(value) for field in (*method.fields, *unnamed(value & method.unnamed_mask))
-    }
+    gaps = (gap for gap in method.gaps if value & gap.mask)
+    fields = {field.name: field.read(value) for field in (*method.fields, *gaps)}
     record: dict[str, Any] = {
         "address": method.address,
         "name": method.name or None,
@@ -65,7 +64,7 @@ def packet_record(step: Step) -> dict[str, Any]:
         _method(method, value) for method, value in zip(step.methods, step.packet.values, strict=False)
     ]
     for index, notes in (step.notes or {}).items():
-        methods[index]["notes"] = _notes(notes)
+        methods[index]["notes"] = deepcopy(_notes(notes))  # Notes share what is cached.
     return {**_packet(step), "methods": methods}
 
 
@@ -84,6 +83,16 @@ def _data_format(method: Method) -> str | None:
     )
 
 
+def _packet_json(step: Step) -> str:
+    offset, word, header, _, missing, count_word, *_ = step.packet
+    if header.subchannel is None or not word or missing or count_word is not None:
+        return json.dumps(_packet(step))[:-1]
+    return (
+        f'{{"offset_words": {offset}, "header": {word}, "kind": "{header.kind}", '
+        f'"subchannel": {header.subchannel}, "class": {step.class_number or "null"}'
+    )
+
+
 def push_json(steps: Iterable[Step], family: str) -> Iterator[str]:
     """The same records, one packet a line."""
     pieces, lead = [f'{{"version": {VERSION}, "family": {json.dumps(family)}, "packets": ['], "\n"
@@ -94,9 +103,7 @@ def push_json(steps: Iterable[Step], family: str) -> Iterator[str]:
         ]
         for index, notes in (step.notes or {}).items():
             texts[index] += f', "notes": {json.dumps(_notes(notes))}'
-        pieces.append(
-            f'{lead}{json.dumps(_packet(step))[:-1]}, "methods": [{"}, ".join(texts)}{"}" * bool(texts)}]}}'
-        )
+        pieces.append(f'{lead}{_packet_json(step)}, "methods": [{"}, ".join(texts)}{"}" * bool(texts)}]}}')
         lead = ",\n"
         if len(pieces) > _PIECES_A_CHUNK or len(texts) > 64:
             yield "".join(pieces)

@@ -7,12 +7,12 @@ from functools import cache, lru_cache
 from warpglass.driver import packets
 from warpglass.driver.channel import Step
 from warpglass.driver.classes import WHOLE_WORD, Method
-from warpglass.driver.fields import Field, unnamed
+from warpglass.driver.fields import Field
 from warpglass.driver.packets import Header, Packet
 from warpglass.driver.push_text import spell_float
 
 _PIECES_A_CHUNK = 4096
-_TABLED_BITS = 8
+_TABLED_BITS, _MOST_HEADINGS = 8, 1 << 14
 
 
 def short_float(bits: int) -> str:
@@ -41,6 +41,11 @@ def _field_printer(field: Field) -> Callable[[int], str]:
     return lambda value: _field_line(field, value)
 
 
+def _gap_printer(gap: Field) -> Callable[[int], str]:
+    start = f"\t\t.{gap.name} = "
+    return lambda value: f"{start}{value:#x}\n" if value else ""
+
+
 @lru_cache(1 << 13)
 def _printer(method: Method) -> Callable[[int], str]:
     """Gives the lines of one value. Most words of a large buffer are plain data, which takes one format."""
@@ -54,19 +59,19 @@ def _printer(method: Method) -> Callable[[int], str]:
         if method.is_float:
             return lambda value: f"{start}({value:#x})\n\t\t// as a float, {short_float(value)}\n"
         return f"{start}({{:#x}})\n".format
-    parts, rest = [(_field_printer(field), field.mask, field.start) for field in fields], method.unnamed_mask
+    parts = [(_field_printer(field), field.mask, field.start) for field in fields]
+    parts += [(_gap_printer(gap), gap.mask, gap.start) for gap in method.gaps]
 
-    @lru_cache(16)
+    @lru_cache(8)
     def lines(value: int) -> str:
-        text = title + "".join([line((value & mask) >> start) for line, mask, start in parts])
-        if value & rest:
-            text += "".join([f"\t\t.{f.name} = {f.read(value):#x}\n" for f in unnamed(value & rest)])
+        text = title
+        for line, mask, start in parts:
+            text += line((value & mask) >> start)
         return text
 
     return lines
 
 
-@lru_cache(1 << 14)
 def _heading(word: int, header: Header) -> str:
     subchannel = "N/A" if header.subchannel is None else header.subchannel
     text = f"HDR {word:x} subch {subchannel} {header.kind}"
@@ -92,17 +97,29 @@ def _unusual_heading(packet: Packet, class_number: int) -> str:
 
 def push_text(steps: Iterable[Step]) -> Iterator[str]:
     pieces: list[str] = []
-    add = pieces.append
+    add, headings = pieces.append, dict[int, str]()
     for packet, class_number, methods, notes in steps:
         offset, word, header, values, missing, count_word, _, continues = packet
         if count_word is None and (word or header.kind not in (packets.BYTES, packets.LOGGED)):
-            add(f"[0x{offset:08x}] {_heading(word, header)}")
+            if word not in headings:
+                if len(headings) > _MOST_HEADINGS:
+                    headings.clear()
+                headings[word] = _heading(word, header)
+            add("[0x%08x] %s" % (offset, headings[word]))  # noqa: UP031 - twice as fast
         else:
             add(_unusual_heading(packet, class_number))
-        for index, method in enumerate(methods):
-            add(_printer(method)(values[index]))
-            if notes and index in notes:
-                pieces += [f"\t\t// {line}\n" for note in notes[index] for line in note.lines]
+        if len(methods) > 2 and methods[1] is methods[-1]:
+            texts = [_printer(methods[0])(values[0]), *map(_printer(methods[1]), values[1:])]
+        elif notes:
+            texts = [_printer(method)(value) for method, value in zip(methods, values, strict=True)]
+        else:
+            texts = []
+            for index, method in enumerate(methods):
+                add(_printer(method)(values[index]))
+        if notes:
+            for index, found in notes.items():
+                texts[index] += "".join([f"\t\t// {line}\n" for note in found for line in note.lines])
+        pieces += texts
         if not continues:
             add(f"\tcut short: {missing} of its words are missing\n\n" if missing else "\n")
         if len(pieces) > _PIECES_A_CHUNK:
