@@ -40,6 +40,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev build $(LIBRARIES)/.fetched
 	$(BIN)/python benchmarks/speed.py $(LIB)
 	$(BIN)/python benchmarks/assembler.py speed $(LIB)/libcublas.so.13
+	$(BIN)/python benchmarks/push.py
 
 tables: $(VENV)/.dev build $(LIBRARIES)/.fetched
 	$(BIN)/warpglass solve --arch all --seed $(LIB)/libcurand.so.10 --seed $(LIB)/libcublasLt.so.13 \

@@ -166,8 +166,11 @@ def whole_library(path: Path) -> Iterator[Figure]:
         lines = messages.read().decode().splitlines()
     name = f"{path.name}, every arch: warpglass dis"
     progress = sum(line.endswith("%)") for line in lines)
-    detail = f"{timing}  {progress} progress lines, status {process.returncode}"
-    yield Figure(name, detail, "status 0, with progress", not process.returncode and progress > 0)
+    # Two sm_75 cubins of cuBLASLt hold words that NVIDIA's tools print no line for, and that we mark.
+    complaints = [line.rpartition(": ")[2] for line in lines if not line.endswith("%)")]
+    whole = process.returncode in (0, 2) and all(each.endswith("look for .unknown") for each in complaints)
+    detail = "  ".join([f"{timing}  {progress} progress lines", *complaints])
+    yield Figure(name, detail, "every cubin, with progress", whole and progress > 0)
     detail = f"{peak_bytes / MEGABYTE:.0f} MB beyond the {path.stat().st_size / MEGABYTE:.0f} MB mapped file"
     yield Figure(name, detail, "under 500 MB", 0 < peak_bytes < 500 * MEGABYTE)
 

@@ -179,10 +179,16 @@ class Cubin:
             functions.append(Function(symbol.name or section.name.removeprefix(".text."), section, symbol))
         return functions
 
+    _last_attributes: tuple[int, list[Attribute]] = (-1, [])
+
     def attributes(self, function: Function | None = None) -> list[Attribute]:
         """The records of a function's own `.nv.info` section, or of the file's."""
-        sections = self._attached.get(function.section.number if function else 0, [])
-        return [a for s in sections if s.type == SHT_CUDA_INFO for a in read_attributes(s.data)]
+        number, (last, records) = function.section.number if function else 0, self._last_attributes
+        if number != last:  # A listing asks about each function several times in a row.
+            sections = self._attached.get(number, [])
+            records = [a for s in sections if s.type == SHT_CUDA_INFO for a in read_attributes(s.data)]
+            self._last_attributes = number, records
+        return list(records)
 
     @cached_property
     def _per_symbol(self) -> dict[tuple[int, int], int]:
