@@ -24,5 +24,8 @@ def test_the_examples(program, monkeypatch, page):
 
 def test_the_text_of_names_alone(program, tmp_path):
     (tmp_path / "in").write_text(re.search(r"```text\n(HDR[^`]*)", PAGES[0].read_text())[1])
-    assert program("warpglass", "push", tmp_path / "in", "AMPERE", "--encode", "-o", tmp_path / "out").status == 0
+    assert (
+        program("warpglass", "push", tmp_path / "in", "AMPERE", "--encode", "-o", tmp_path / "out").status
+        == 0
+    )
     assert (tmp_path / "out").read_bytes().hex() == "800201200000003f"

@@ -1,5 +1,6 @@
 """How every program ends: one line and status 2 for bad input, and silence for a closed pipe."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -56,4 +57,6 @@ def run(program: str, body: Callable[[], int | None]) -> NoReturn:
         sys.exit(FAILED)
     # Under `python -u` standard output is a raw file, whose `write` may take only part of what it is given.
     sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
-    sys.exit(status_of(program, body))
+    status = status_of(program, body)
+    gc.freeze()  # Spares the collections at exit, which take about 10 ms.
+    sys.exit(status)

@@ -33,7 +33,8 @@ _FLOAT = re.compile(r"([-+]?(?:INF|NAN|[0-9]+\.[0-9]*(?:E[-+]?[0-9]{1,3})?))F?(?
 _PREFIX = re.compile(r"NV([0-9A-F]{4})_")
 _FURNITURE = ("NOUVEAU:", "```")
 _NOUVEAU_ERROR = re.compile(
-    r"\bsubc (\d)(?: class ([0-9a-f]{4}))? mthd (?:0x)?([0-9a-f]{4}) data (?:0x)?([0-9a-f]{8})\b"
+    r"\bsubc (\d)(?: class ([0-9a-f]{4}))? mthd (?:0x)?([0-9a-f]{4}) "
+    r"data (?:0x)?(?:[0-9a-f]{8})?([0-9a-f]{8})\b"  # Tesla's traps print a high word first.
 )
 _XID = re.compile(r"\b()class (?:0000)?([0-9a-f]{4}), offset (?:0000)?([0-9a-f]{4}), data ([0-9a-f]{8})\b")
 

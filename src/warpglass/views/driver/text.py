@@ -97,9 +97,19 @@ def _unusual_heading(packet: Packet, class_number: int) -> str:
 
 def push_text(steps: Iterable[Step]) -> Iterator[str]:
     pieces: list[str] = []
-    add, headings = pieces.append, dict[int, str]()
+    add, headings, immediates = pieces.append, dict[int, str](), dict[int, str]()
     for packet, class_number, methods, notes in steps:
+        if len(pieces) > _PIECES_A_CHUNK:
+            yield "".join(pieces)
+            pieces.clear()
         offset, word, header, values, missing, count_word, _, continues = packet
+        if header.kind == packets.IMMEDIATE and not notes:  # One word decides all of its text.
+            if (key := class_number << 32 | word) not in immediates:
+                if len(immediates) > _MOST_HEADINGS:
+                    immediates.clear()
+                immediates[key] = f"{_heading(word, header)}{_printer(methods[0])(values[0])}\n"
+            add("[0x%08x] %s" % (offset, immediates[key]))  # noqa: UP031 - twice as fast
+            continue
         if count_word is None and (word or header.kind not in (packets.BYTES, packets.LOGGED)):
             if word not in headings:
                 if len(headings) > _MOST_HEADINGS:
@@ -122,7 +132,4 @@ def push_text(steps: Iterable[Step]) -> Iterator[str]:
         pieces += texts
         if not continues:
             add(f"\tcut short: {missing} of its words are missing\n\n" if missing else "\n")
-        if len(pieces) > _PIECES_A_CHUNK:
-            yield "".join(pieces)
-            pieces.clear()
     yield "".join(pieces)
