@@ -1,5 +1,6 @@
 """Packets, classes and methods. Names and fields are those of NVIDIA's class headers."""
 
+import gc
 import json
 import random
 import re
@@ -116,8 +117,18 @@ DUMPS = {
     "PowerShell": PLAIN.encode("utf-16"),
     "C": "uint32_t words[] = {\n" + "".join(f"\t{word:#x}u, /* one */\n" for word in WORDS) + "};\n",
     "C on one line": f"static const uint32_t words[13] = {{ {hex_words(SCENE, '0x', ', ')} }};",
+    "C with zeros, suffixes and comments": f"u32 p[] = {{ {WORDS[0]:#x},\n/* not\n0x1, 0x2,\n*/\n"
+    + "".join(f"{word:#x}UL,\n" for word in WORDS[1:]),
+    "a Python list": "[" + hex_words(SCENE, "0x", ",\n") + "]",
+    "xxd -i": "unsigned char in[] = {\n"
+    + rows(SCENE, 12, lambda at, data: "".join(f" {byte:#04x}," for byte in data))
+    + "};\nunsigned int in_len = 52;\n",
+    "indices": "".join(f"{96 + n}: {word:#x}\n" for n, word in enumerate(WORDS)),
+    "remarks": "".join(f"{word:08x}  # one\n" for word in WORDS),
+    "the layout with times": "".join(f"[  12.345678] {line}\n" for line in TEXT.splitlines()),
     "od": rows(SCENE, 16, lambda at, data: f"{at:07o} {hex_words(data)}") + f"{len(SCENE):07o}\n",
     "xxd": rows(SCENE, 16, lambda at, data: f"{at:08x}: {data.hex(' ', -2):39}  ..B. 12"),
+    "xxd -g1": rows(SCENE, 16, lambda at, data: f"{at:08x}: {data.hex(' '):47}  ab. /* .."),
     "xxd -e": rows(SCENE, 16, lambda at, data: f"{at:08x}: {hex_words(data):35}  12ab...."),
     "hexdump -C": rows(SCENE, 16, lambda at, d: f"{at:08x}  {d[:8].hex(' '):23}  {d[8:].hex(' '):23}  |..|")
     + f"{len(SCENE):08x}\n",
@@ -138,11 +149,37 @@ def test_text_gives_what_the_binary_does(push, dump):
     assert push(DUMPS[dump]) == (0, TEXT, "")
 
 
+def test_the_text_column_of_xxd_is_never_words(push):
+    dump = "00000000: 20030200 20317830 20327830 33783020  ... 0x1 0x2  0x3\n00000010: 20317830  0x1"
+    assert push(dump) == push(pack(0x20030200, 0x20317830, 0x20327830, 0x33783020, 0x20317830))
+
+
+def test_a_plain_zero_in_an_array_is_a_word(push):
+    assert push("[0x20010200, 0]") == push(pack(0x20010200, 0))
+    assert push("0x20030200, 0, 0x34567800,\n0,\n") == push(pack(0x20030200, 0, 0x34567800, 0))
+
+
+TYPOS = ("4200000O", "4200000", "420000", "0x420000000", "12,", "0x000000000   4 = { A = 0 }")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("20010000 0000c79", "line 1: '0000c79' is no word"),
-        ("20010000 0000c797\n2001000 0000c797", "line 2: some lines start with 6 or 7 digits"),
+        ("20010000 0000c797\n2001000 0000c797", "line 2: 2001000 was taken for an address"),
+        ("00000000: 20010000 0000c797\n00000010: 800104b3", "line 2: 00000010 was taken for an address"),
+        ("00000000  20010000 0000c797\n00000008  800104b3", "line 2: the first column seems to hold offsets"),
+        ("00000000: 00000120 97c70000  ... ....", "line 1: the bytes of each word are reversed"),
+        ("20010000 0000c797 O000000f 800104b3", "line 1: 'o000000f' is no word"),
+        ("20010000 0000c797 | 800104b3", "line 1: '\\|' is no word"),
+        *((f"20010280\n{typo}\n800104b3", "line 2: passed over") for typo in TYPOS),
+        ("20010000 0000c797\n0x800104b3 is the one that hangs.", "line 2: passed over"),
+        ("push: 20010000\n0000c797", "line 1: passed over"),
+        ("0x10, 0x20, 0x30, 0x40,\n0x800104b3", "line 2: holds wider numbers"),
+        ("800104b3\n/* and\n800104b3", "ends inside a /\\* comment"),
+        (TEXT[: TEXT.index("\t\t.V = -32")], "line 7: the header 20020280 became 20010280"),
+        (TEXT.replace("\t\t.OFFSET_UPPER = (0x12)\n", ""), "line 15: method 0800 before it has no value"),
+        (TEXT.replace(".ENGINE", "ENGINE"), "line 4: 'ENGINE = 0x0' is neither"),
         ("20010000 0000c797\nthen 20010000 0000c797 hangs", "line 2: passed over"),
         ("0000000 00000000\n*\n0000040", "line 2: a \\* stands for repeated lines"),
         ("Hello", "holds no words"),
@@ -160,6 +197,10 @@ def test_words_are_never_dropped_in_silence(push, text, cause):
     [
         "[9.1] nouveau 0000:01:00.0: gr: DATA_ERROR 00000004 [INVALID_VALUE] ch 2 [00ff Xorg[7]] subc 0 "
         "class c597 mthd 12cc data 00000001",
+        "nouveau E[  PGRAPH][0000:01:00.0] ch 2 [0x003fb31000 X[7]] subc 0 class 0xc597 mthd 0x12cc "
+        "data 0x00000001",
+        "nouveau 0000:01:00.0: gr: ch 2 [003fb31000 X[7]] subc 0 class c597 mthd 12cc "
+        "data 0000000000000001 400808 800012cc 400848 00000000",
         "NVRM: Xid (PCI:0000:01:00): 69, Class Error: ChId 0008, Class 0000c597, Offset 000012cc, "
         "Data 00000001, ErrorCode 00000004",
     ],
@@ -329,6 +370,22 @@ def test_text_returns_to_the_words(encoded, saving):
     assert encoded(SAVINGS[saving](TEXT)) == SCENE
 
 
+@pytest.mark.parametrize(
+    ("method", "line", "word"),
+    [
+        ("SET_VIEWPORT_SCALE_X(0)", ".V = 1", 0x3F800000),
+        ("SET_VIEWPORT_SCALE_X(0)", ".V = -1", 0xBF800000),
+        ("SET_VIEWPORT_SCALE_X(0)", ".V = 1e3", 0x447A0000),
+        ("SET_VIEWPORT_SCALE_X(0)", ".V = 0x1", 1),
+        ("SET_VIEWPORT_SCALE_X(0)", ".VALUE = 1", 1),
+        ("LOAD_CONSTANT_BUFFER(0)", ".V = 1", 1),
+        ("LOAD_CONSTANT_BUFFER(0)", ".V = 1.0", 0x3F800000),
+    ],
+)
+def test_a_number_is_a_float_where_one_is_meant(encoded, method, line, word):
+    assert words_of(encoded(f"HDR subch 0 NINC\nmthd {method}\n{line}"))[1] == word
+
+
 def test_the_header_follows_an_edit(push, tmp_path):
     edited = TEXT.replace("\n\n[0x00000005]", "\nmthd SET_VIEWPORT_SCALE_Z(0)\n.V = 0.5\n[5]").replace(
         "ENABLE = TRUE", "ENABLE = FALSE"
@@ -360,6 +417,14 @@ def test_the_header_follows_an_edit(push, tmp_path):
         (".ENABLE = TRUE", ".VALUE = 0x2000", "at most 0x1fff"),
         (".ENABLE = TRUE", "ENABLE TRUE", "line 22: expected HDR"),
         ("0 0INC", "0 2INC", "not a kind of packet"),
+        ("12cc NVC797_SET_DEPTH_TEST", "NVC7B5_LAUNCH_DMA", "subchannel 0 holds AMPERE_B, where the address"),
+        ("32.000000f (0x42000000)", "1.0e999", "too large for a float"),
+        ("(0x34567800)", "4096.0", "OFFSET_LOWER takes a number"),
+        ("(0x34567800)", "00001000", "may be hex or decimal"),
+        ("// AMPERE_B", "cut short: 1 of its words", "line 7: the packet before this one is cut short"),
+        ("[0x00000000]", "800104b3\n", "line 1: holds bare words"),
+        ("// AMPERE_B", "HDR 10010\nmthd STORE_SUBDEVICE_MASK", "is that of SET_SUBDEVICE_MASK"),
+        ("// AMPERE_B", "HDR 10010\nmthd 0001\nmthd SET_DEPTH_TEST", "has no room for another method"),
     ],
 )
 def test_a_mistake_in_the_text_names_its_line_and_writes_nothing(encoded, tmp_path, old, new, cause):
@@ -370,6 +435,7 @@ def test_a_mistake_in_the_text_names_its_line_and_writes_nothing(encoded, tmp_pa
 def test_memory_does_not_grow_with_the_buffer(tmp_path):
     def peak(repeats):
         (tmp_path / "in").write_bytes((SCENE + packet(3, 0, 0x2390, *range(500))) * repeats)
+        gc.collect()
         tracemalloc.start()
         try:
             assert sum(1 for _ in warpglass.push(tmp_path / "in", "AMPERE")) == 7 * repeats
@@ -377,4 +443,4 @@ def test_memory_does_not_grow_with_the_buffer(tmp_path):
         finally:
             tracemalloc.stop()
 
-    assert peak(160) < peak(70) + 100_000
+    assert peak(320) < peak(70) + 250_000  # The file grows by twice that.

@@ -45,6 +45,15 @@ def test_one_that_states_no_version_is_read_as_the_oldest_of_its_class(program, 
     assert (status, "LAYOUT = QMDV00_06" in out, "states no published version" in err) == (0, True, True)
 
 
+def test_the_layout_gives_the_version_unless_that_is_written(program, tmp_path):
+    command = ["warpglass", "push", "--qmd", tmp_path / "in", "BLACKWELL", "--encode", "-o", tmp_path / "out"]
+    (tmp_path / "in").write_text("my_kernel's descriptor\nLAYOUT = QMDV05_00\n")
+    assert program(*command) == (0, "", "")
+    assert int.from_bytes((tmp_path / "out").read_bytes(), "little") == 0x50 << 464
+    (tmp_path / "in").write_text("LAYOUT = QMDV05_00\nQMD_MAJOR_VERSION = 0\n")
+    assert "its version fields are not those of QMDV05_00" in program(*command).err
+
+
 def launched(data):
     notes = [
         note

@@ -77,6 +77,9 @@ def test_pasted_words(run, paste):
         (HEADER[:76], [], "cut short: the header takes 80 bytes, and there are 76"),
         (bytes(80), [], "is no shader program header"),
         ("0x461 0x0 000000 0x0", [], "line 1: '000000' is no word"),
+        ("DOES_FP64 TRUE\nSPH_TYPE = 1\nVERSION = 3", ["--encode"], "line 1: expected DOES_FP64 = VALUE"),
+        ("SPH_TYPE = 1\nVERSION = 3\nSIZE_BYTES = 0", ["--encode"], "80 or 128 bytes, not 0"),
+        ("SPH_TYPE = 1\nVERSION = 3\nSIZE_BYTES = 80\nSIZE_BYTES = 128", ["--encode"], "is given twice"),
         ("VERSION = 3\n", ["--encode"], "needs the lines SPH_TYPE"),
         ("SPH_TYPE = 1\nVERSION = 4\nDOES_FP64 = 1", ["--encode"], "line 3: SPHV4T1 has no field DOES_FP64"),
         ("SPH_TYPE = 1\nVERSION = 3\nSASS_VERSION = 16", ["--encode"], "line 3: SASS_VERSION has 4 bits"),
@@ -113,6 +116,7 @@ def test_dis_shows_the_header_and_names_attributes(run, flags):
         (VERTEX, "LDG.E R0, [R2.64]", (26,), "a load or store needs DOES_LOAD_OR_STORE"),
         (VERTEX, "STL [R1], R0", (26, 36), "uses local memory, and the header asks for none"),
         (VERTEX, "DADD R0, R2, R4", (27,), "double precision needs DOES_FP64"),
+        (VERTEX, "F2F.F64.F32 R0, R2; F2I R4, R5", (27,), "double precision needs DOES_FP64"),
         (PIXEL, "KILL", (15,), "killing a pixel needs KILLS_PIXELS"),
     ],
 )
@@ -132,6 +136,7 @@ def test_code_that_its_header_does_not_allow(run, stage, text, needed, warning):
     [
         (HEADER + code(COPY), [], "does not say its arch"),
         (HEADER + code(COPY), ["--arch", "sm_52"], "sm_52 cannot be disassembled; `warpglass header`"),
+        (HEADER[:80] + 2 * code(COPY), [], "older than Turing"),
         (HEADER, ["--arch", "sm_86"], "without code"),
         (HEADER + code(COPY)[:-4], ["--arch", "sm_86"], "no whole words"),
     ],

@@ -26,7 +26,7 @@ def _json(record: dict[str, object]) -> str:
 
 def _descriptor(run: Streaming, layouts: qmd.Layouts, encode: bool, as_json: bool) -> str | bytes:
     if encode:
-        return qmd.encode(structures.assignments(run.text()), layouts)
+        return qmd.encode(structures.assignments(run.text()), layouts, run.warn)
     descriptor = qmd.Descriptor(sources.whole_words(run.source, qmd.MOST_BYTES), layouts)
     if not descriptor.states_version:
         run.warn(f"states no published version, and was read as {descriptor.layout.name}")

@@ -37,6 +37,8 @@ def shader_image(data: memoryview, source: Source, arch: Arch | None) -> Image:
     """The data must start as a header does."""
     name, advice = f"{stage_of(data)} shader", "`warpglass header` reads its header"
     if arch is None:
+        if header_bytes(data, None) == HEADER_SIZES[3][0]:
+            raise Error(f"is a {name} with the short header of code older than Turing; {advice}")
         raise Error(f"is a {name}, which does not say its arch; add --arch, such as --arch sm_86; {advice}")
     if arch.sm < _FIRST_SM_WITH_LONG_HEADERS:
         raise Error(f"is a {name}, and code for {arch} cannot be disassembled; {advice}")

@@ -30,7 +30,7 @@ _FOREIGN = {
 
 
 def _pasted_shader(data: memoryview, encoding: str, start: str) -> memoryview | None:
-    from warpglass.containers.dumps import hex_chunks
+    from warpglass.containers.hexlines import hex_chunks
 
     if not stage_of(b"".join(hex_chunks(start.splitlines(), lambda doubt: None))):
         return None

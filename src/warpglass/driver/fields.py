@@ -37,6 +37,8 @@ class Field(NamedTuple):
             names = " or one of " + ", ".join(name for _, name in self.values[:12]) if self.values else ""
             raise Error(f"{self.name} takes a number{names}, not {text[:40]!r}")
         value = int(found[1], 16 if "X" in found[1] else 10)
+        if found[1][0] == "0" and value != int(found[1], 16):
+            raise Error(f"{found[1]} may be hex or decimal; put 0x before it, or leave out its first zeros")
         if value >> self.stop - self.start:
             raise Error(f"{self.name} has {self.stop - self.start} bits, and {value:#x} does not fit")
         return value

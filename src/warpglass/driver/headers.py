@@ -83,6 +83,7 @@ class ShaderHeader:
             word = field.start // 32
             place = f"bit {field.start}, " * (field.stop - field.start == 1)
             place += f"{(self.bits & field.mask) >> 32 * word:#x} in word {word}"
+            place += " and those after it" * (field.stop > 32 * (word + 1))
             unlisted = "NVIDIA names no such bit; " * (field not in _PATCH_COPY)
             yield field, f"{place}: {unlisted + _MESA[field] if field in known else 'no known meaning'}"
 
@@ -151,7 +152,8 @@ def encode(given: list[Assignment]) -> bytes:
     if kind is None or version is None:
         raise Error("needs the lines SPH_TYPE = ... and VERSION = ..., which choose the layout")
     chosen, sizes = layout(version, kind), HEADER_SIZES[version]
-    size_bytes = structures.given_value(given, _SIZE) or sizes[0]
+    if (size_bytes := structures.given_value(given, _SIZE)) is None:
+        size_bytes = sizes[0]
     if size_bytes not in sizes:
         raise Error(
             f"a header of version {version} has {' or '.join(map(str, sizes))} bytes, not {size_bytes}"

@@ -193,4 +193,6 @@ def main(open_gpu_doc: str, envytools: str | None = None) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) not in (2, 3):
+        raise SystemExit("usage: python -m warpglass.driver.importer OPEN_GPU_DOC [ENVYTOOLS]")
     main(*sys.argv[1:])

@@ -1,15 +1,17 @@
 """Reads a push buffer from text: the layout that `push` and Mesa print, hex dumps, and a kernel's log.
 
 In the layout the lines below a header decide its count and its first method, so that they can be edited.
-The header's own hex gives only what they cannot.
+The header's own hex gives only what they cannot. Where the text is only decoded, a misfit is damage.
 """
 
+import math
 import re
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 
-from warpglass.containers.dumps import HexReader, pack
+from warpglass.containers.dumps import pack
+from warpglass.containers.hexlines import NO_WORDS, HexReader
 from warpglass.driver import packets
 from warpglass.driver.channel import Bindings
 from warpglass.driver.classes import WHOLE_WORD, Method
@@ -29,11 +31,17 @@ _FIELD = re.compile(r"\.([\w\[\]:]+) ?= ?(.+)")
 _CUT = re.compile(r"CUT SHORT: ([0-9]{1,8}) ")
 _BYTES = re.compile(r"(?:\[[^\]]*\] ?)?BYTES((?: [0-9A-F]{2}){1,3})")
 _LEAD = re.compile(r"^(?:> ?)*+")
-_FLOAT = re.compile(r"([-+]?(?:INF|NAN|[0-9]+\.[0-9]*(?:E[-+]?[0-9]{1,3})?))F?(?: ?\((0X[0-9A-F]{1,8})\))?")
+_STAMPS = re.compile(r"^(?:\[(?=[^\]]{0,30}[.:])[^\]]{0,30}\] ?)++")
+_LOOSE = re.compile(r"\.[. ]*+[^. ]|MTHD |[\w\[\]:]++ ?=")
+_FLOAT = re.compile(
+    r"([-+]?(?:INF|NAN|(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:E[-+]?[0-9]{1,3})?))F?"
+    r"(?: ?\((0X[0-9A-F]{1,8})\))?"
+)
 _PREFIX = re.compile(r"NV([0-9A-F]{4})_")
+_DATA_FIELDS = ("V", "VALUE", "DATA")
 _FURNITURE = ("NOUVEAU:", "```")
 _NOUVEAU_ERROR = re.compile(
-    r"\bsubc (\d)(?: class ([0-9a-f]{4}))? mthd (?:0x)?([0-9a-f]{4}) "
+    r"\bsubc (\d)(?: class (?:0x)?([0-9a-f]{4}))? mthd (?:0x)?([0-9a-f]{4}) "
     r"data (?:0x)?(?:[0-9a-f]{8})?([0-9a-f]{8})\b"  # Tesla's traps print a high word first.
 )
 _XID = re.compile(r"\b()class (?:0000)?([0-9a-f]{4}), offset (?:0000)?([0-9a-f]{4}), data ([0-9a-f]{8})\b")
@@ -57,12 +65,18 @@ def spell_float(bits: int) -> str:
     return "-nan" if value != value and bits >> 31 else f"{value:f}"
 
 
-def _value(field: Field, text: str) -> int:
-    found = field.mask == WHOLE_WORD.mask and not field.values and _FLOAT.fullmatch(text)
-    if not found:
+def _value(method: Method, field: Field, text: str) -> int:
+    """A decimal number is a float in a float's field. A word of plain data takes one that has a point."""
+    is_float = method.is_float and field is not WHOLE_WORD
+    is_data = field.name in _DATA_FIELDS and not method.halves
+    may_be_float = (is_float or is_data) and field.mask == WHOLE_WORD.mask and not field.values
+    found = may_be_float and _FLOAT.fullmatch(text)
+    if not found or not (is_float or "." in text or "N" in text):
         return field.parse(text)
     try:
-        bits: int = struct.unpack("<I", struct.pack("<f", float(found[1])))[0]
+        if math.isinf(number := float(found[1])) and "INF" not in text:
+            raise OverflowError
+        bits: int = struct.unpack("<I", struct.pack("<f", number))[0]
     except OverflowError as error:
         raise Error(f"{found[1][:40]} is too large for a float") from error
     if not found[2]:
@@ -77,9 +91,10 @@ def _value(field: Field, text: str) -> int:
 class _Draft:
     """A packet whose lines are being read."""
 
-    def __init__(self, line: int, found: re.Match[str], bindings: Bindings) -> None:
+    def __init__(self, line: int, found: re.Match[str], bindings: Bindings, is_edited: bool) -> None:
         self.line, self._bindings = line, bindings
         self._word = int(found["word"], 16) if found["word"] else None
+        self._needs_values = self._word is not None and not is_edited
         self._count_word = int(found["count"], 16) if found["count"] else None
         is_tesla = bindings.family.is_tesla
         self._old = (
@@ -123,6 +138,13 @@ class _Draft:
             owners.sort(key=lambda owner: owner.number & 0xFF != int(prefix[1], 16) & 0xFF)
         known = [owner.by_name[bare] for owner in owners if bare in owner.by_name]
         if fitting := [each for each in known if address in (None, each.address)]:
+            there = bindings.owner(number, fitting[0].address)
+            meant = there.methods[fitting[0].address]
+            if address is None and there.name and meant.stem != fitting[0].stem:
+                raise Error(
+                    f"subchannel {self._subchannel} holds {there.name}, where the address of {name} "
+                    f"is {meant.name or 'no method'}"
+                )
             return fitting[0]
         if known:
             raise Error(
@@ -136,6 +158,8 @@ class _Draft:
 
     def _end_method(self) -> None:
         if self._method and self._filler:
+            if self._needs_values and not self._filler.given:
+                raise Error(f"method {self._method.address:04x} before it has no value")
             self._values.append(self._filler.bits)
             if self._method.address == 0 and self._subchannel is not None:
                 self._bindings.bind(self._subchannel, self._filler.bits)
@@ -143,7 +167,10 @@ class _Draft:
 
     def add_method(self, address: int | None, name: str) -> None:
         self._end_method()
-        if self._kind == packets.SUB_DEVICE:
+        if self._kind == packets.SUB_DEVICE and not self._values:
+            own = packets.SUB_DEVICE_NAMES[self._old.address]
+            if address not in (None, self._old.address) or name not in ("", own):
+                raise Error(f"the header above is that of {own}; change its hex for another")
             self._method = Method(self._old.address)
         elif self._kind not in packets.WITH_METHODS or (self._kind == packets.IMMEDIATE and self._values):
             raise Error(f"this {self._kind} packet has no room for another method")
@@ -166,9 +193,11 @@ class _Draft:
         # Where Mesa knows no fields, it prints the word as VALUE, without parentheses.
         is_whole = name == WHOLE_WORD.name and not (own and (own.values or text.startswith("(")))
         field = WHOLE_WORD if is_whole else self._filler.field(name)
-        self._filler.assign(field, _value(field, text))
+        self._filler.assign(field, _value(self._method, field, text))
 
-    def finish(self, warn: Callable[[str], None]) -> bytes:
+    def finish(self, misfit: Callable[[str], None]) -> bytes:
+        if self._needs_values and self._filler and not self._filler.given:  # The text was cut here.
+            self._filler = None
         self._end_method()
         old, word, values = self._old, self._word, self._values
         if self._kind == packets.SUB_DEVICE and word is not None and values:
@@ -193,7 +222,7 @@ class _Draft:
         if word is not None and new._replace(length=0 if is_long else count) == old:
             made = word
         elif word is not None:
-            warn(f"line {self.line}: the header {word:x} became {made:x}, to fit the lines below it")
+            misfit(f"line {self.line}: the header {word:x} became {made:x}, to fit the lines below it")
         head = [made, packets.make_count_word(self._count_word or 0, count)] if is_long else [made]
         return pack(head) + (b"" if immediate else pack(values))
 
@@ -202,8 +231,9 @@ class _Reader:
     def __init__(
         self, bindings: Bindings, complain: Callable[[str], None], warn: Callable[[str], None], strict: bool
     ) -> None:
-        self._bindings, self._complain, self._warn, self._strict = bindings, complain, warn, strict
-        self._hex = HexReader(complain)
+        self._bindings, self._complain, self._strict = bindings, complain, strict
+        self._misfit = warn if strict else complain
+        self.hex = HexReader((lambda _: None) if strict else complain)
         self._draft: _Draft | None = None
         self._started = self._skipping = False
 
@@ -216,13 +246,15 @@ class _Reader:
     def finish(self) -> bytes:
         draft, self._draft = self._draft, None
         try:
-            return draft.finish(self._warn) if draft else b""
+            return draft.finish(self._misfit) if draft else b""
         except Error as error:
             self._fail(draft.line if draft else 0, error)
             return b""
 
     def _inner(self, bare: str) -> bool:
         """Whether it is a line of a packet."""
+        if bare[0] == "[" and not (bare := _STAMPS.sub("", bare)):
+            return True
         method, field = (None, _FIELD.fullmatch(bare)) if bare[0] == "." else (_METHOD.fullmatch(bare), None)
         cut = not method and not field and _CUT.match(bare)
         if not (method or field or cut):
@@ -250,9 +282,13 @@ class _Reader:
                 and (header := _HEADER.fullmatch(bare))
                 and (header["kind"] or header["word"])
             ):
+                if self._draft and self._draft.missing:
+                    if self._strict:
+                        raise Error("the packet before this one is cut short, and would take its words")
+                    self._draft.missing = 0
                 yield self.finish()
                 self._started, self._skipping = True, False
-                self._draft = _Draft(number, header, self._bindings)
+                self._draft = _Draft(number, header, self._bindings, self._strict)
             elif last := _BYTES.fullmatch(bare):
                 yield self.finish() + bytes.fromhex(last[1])
             elif (
@@ -262,12 +298,13 @@ class _Reader:
             ):
                 raise Error(f"expected HDR, mthd or .FIELD = VALUE, not {line.strip()[:40]!r}")
             elif self._strict:
-                return
-            elif self._draft and bare.startswith((".", "MTHD ")) and bare.strip(". "):
+                if self.hex.read(number, line):
+                    raise Error("holds bare words, which --encode does not read; decode them first")
+            elif self._draft and _LOOSE.match(_STAMPS.sub("", bare)) and not _logged_method(number, line):
                 raise Error(f"{line.strip()[:40]!r} is neither a method nor a field")
             elif "DATA" in bare and (logged := _logged_method(number, line)):
                 yield from (self.finish(), logged)
-            elif words := self._hex.read(number, line):
+            elif words := self.hex.read(number, line):
                 yield self.finish() + words
         except Error as error:
             self._fail(number, error)
@@ -287,9 +324,8 @@ def read_text(
         for item in filter(None, reader.read(number, line)):
             found = True
             yield item
+    reader.hex.end()
     if last := reader.finish():
         yield last
     elif not found:
-        raise Error(
-            "holds no HDR lines" if strict else "holds no words; a word is 8 hex digits, or 0x and up to 8"
-        )
+        raise Error("holds no HDR lines" if strict else NO_WORDS)

@@ -1,6 +1,6 @@
 """Launch descriptors, which NVIDIA calls QMDs (queue meta data)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from warpglass.driver import structures
@@ -12,6 +12,17 @@ from warpglass.errors import Error
 LEAST_BYTES, MOST_BYTES = 256, 512
 _LAYOUT, _SIZE = "LAYOUT", Field("SIZE_BYTES", 0, 16)
 _structure = cache(Structure)
+
+
+def _version(layout: Structure) -> dict[Field, int]:
+    """The fields that state it, and their values."""
+    fields, name = layout.by_name, layout.name
+    minor = fields.get("QMD_MINOR_VERSION") or fields["QMD_VERSION"]
+    return {fields["QMD_MAJOR_VERSION"]: int(name[4:6]), minor: int(name[7:])}
+
+
+def _used_bytes(layout: Structure) -> int:
+    return -(-max(field.stop for field in layout.fields) // 1024) * 128
 
 
 class Layouts:
@@ -28,13 +39,8 @@ class Layouts:
 
     def choose(self, bits: int) -> tuple[Structure, bool]:
         """And whether it states that version. Mesa's descriptors for Kepler and Maxwell state none."""
-        for name, definition in self.all.items():
-            layout = _structure(definition)
-            stated = (
-                layout.get(bits, "QMD_MAJOR_VERSION"),
-                layout.get(bits, "QMD_MINOR_VERSION", "QMD_VERSION"),
-            )
-            if stated == (int(name[4:6]), int(name[7:])):
+        for layout in map(_structure, self.all.values()):
+            if all(field.read(bits) == value for field, value in _version(layout).items()):
                 return layout, True
         if not self._own:
             raise Error("it states no published version, and its family has no launch descriptors")
@@ -50,8 +56,7 @@ class Descriptor:
 
     def cut_to_size(self) -> "Descriptor":
         """For one that was read from memory, where other things may follow it."""
-        used_bytes = -(-max(field.stop for field in self.layout.fields) // 1024) * 128
-        self.size_bytes = min(self.size_bytes, used_bytes)
+        self.size_bytes = min(self.size_bytes, _used_bytes(self.layout))
         self.bits &= (1 << 8 * self.size_bytes) - 1
         return self
 
@@ -106,13 +111,20 @@ class Descriptor:
         }
 
 
-def encode(given: list[Assignment], layouts: Layouts) -> bytes:
-    name = next((each.value for each in given if each.name == _LAYOUT), None)
-    if name not in layouts.all:
-        raise Error(f"needs a line {_LAYOUT} = NAME, with one of {', '.join(sorted(layouts.all))}")
+def encode(given: list[Assignment], layouts: Layouts, warn: Callable[[str], None]) -> bytes:
+    """Version fields that are not given follow the layout."""
+    name, *others = {each.value for each in given if each.name == _LAYOUT} or {""}
+    if others or name not in layouts.all:
+        raise Error(f"needs one line {_LAYOUT} = NAME, with one of {', '.join(sorted(layouts.all))}")
     layout = _structure(layouts.all[name])
-    size_bytes = structures.given_value(given, _SIZE) or -(-max(f.stop for f in layout.fields) // 1024) * 128
+    if (size_bytes := structures.given_value(given, _SIZE)) is None:
+        size_bytes = _used_bytes(layout)
     if not LEAST_BYTES <= size_bytes <= MOST_BYTES:
         raise Error(f"a launch descriptor has {LEAST_BYTES} to {MOST_BYTES} bytes")
     fields = [each for each in given if each.name not in (_LAYOUT, _SIZE.name)]
-    return structures.fill(name, layout.by_name, size_bytes, fields)
+    named = {each.name for each in fields}
+    version = [Assignment(0, f.name, str(n)) for f, n in _version(layout).items() if f.name not in named]
+    data = structures.fill(name, layout.by_name, size_bytes, version + fields)
+    if (read_as := layouts.choose(int.from_bytes(data, "little"))[0].name) != name:
+        warn(f"its version fields are not those of {name}, so it will be read as {read_as}")
+    return data

@@ -14,10 +14,11 @@ _ATTRIBUTE = re.compile(r"a\[(0x[0-9a-f]+)\]")
 _WITH_ATTRIBUTES = ("ALD", "AST", "IPA", "LDTRAM")
 _STORES = ("STG", "ST", "ATOMG", "ATOM", "RED", "REDG", "SUST", "SUATOM", "SURED")
 _LOCAL = ("LDL", "STL")
+_CONVERSIONS = ("F2F", "F2I", "I2F", "FRND")
 _FLAGS = {
     "DOES_GLOBAL_STORE": ("a global store", _STORES),
     "DOES_LOAD_OR_STORE": ("a load or store", (*_STORES, *_LOCAL, "LDG", "LD", "SULD")),
-    "DOES_FP64": ("double precision", ("DADD", "DFMA", "DMUL", "DSETP")),
+    "DOES_FP64": ("double precision", ("DADD", "DFMA", "DMUL", "DSETP", *_CONVERSIONS)),
     "KILLS_PIXELS": ("killing a pixel", ("KILL",)),
 }
 _WIDTHS = {"64": 2, "96": 3, "128": 4}
@@ -47,8 +48,10 @@ class Reviewer:
         self._outputs = set(header.declared("output"))
         self._inputs = {*header.declared("input"), *header.declared("per-vertex input"), "front_facing"}
 
-    def _flag_warnings(self, opcode: str) -> Iterator[str]:
-        header = self._header
+    def _flag_warnings(self, instruction: Instruction) -> Iterator[str]:
+        header, opcode = self._header, instruction.opcode
+        if opcode in _CONVERSIONS and "F64" not in instruction.modifiers:
+            return
         for flag, (what, opcodes) in _FLAGS.items():
             if opcode in opcodes and header[flag] == 0:
                 yield f"{what} needs {flag}"
@@ -63,7 +66,7 @@ class Reviewer:
             instruction.opcode == "AST",
         )
         names = [attributes.name_at(place, of_patch=of_patch) for place in places]
-        warnings = list(self._flag_warnings(instruction.opcode))
+        warnings = list(self._flag_warnings(instruction))
         if of_patch:
             count = self._header["PER_PATCH_ATTRIBUTE_COUNT"] or 0
             if writes and places and places.stop > 4 * count:

@@ -10,7 +10,8 @@ from warpglass.driver.tablefile import Definition
 from warpglass.errors import Error
 
 _ASSIGNMENT = re.compile(r"\.?([A-Z][\w()\[\]:, ]*?) ?= ?(\S+?) ?[;,]?")
-_DECIMAL_BELOW_BITS = 17
+_NAME = re.compile(r"\.?([A-Z0-9]++_[\w()]++)")
+_DECIMAL_BELOW_BITS, _MOST_TITLES = 17, 100
 
 
 class Structure:
@@ -53,32 +54,35 @@ class Assignment(NamedTuple):
 
 
 def assignments(lines: Iterator[str]) -> list[Assignment]:
-    """In upper case. A title may stand above them."""
+    """In upper case. A title may stand above them; its first word is kept, with no value, if like a name."""
     found: list[Assignment] = []
+    titles: list[Assignment] = []
     for number, line in enumerate(lines, 1):
         bare = " ".join(line.partition("//")[0].upper().split()).lstrip("> ")
         if match := _ASSIGNMENT.fullmatch(bare):
             found.append(Assignment(number, match[1].replace(" ", ""), match[2]))
         elif bare and not bare.startswith("```") and (found or "=" in bare):
             raise Error(f"line {number}: expected NAME = VALUE, not {line.strip()[:40]!r}")
-    return found
+        elif (first := _NAME.match(bare)) and len(titles) < _MOST_TITLES:
+            titles.append(Assignment(number, first[1], ""))
+    return titles + found
 
 
 def given_value(given: list[Assignment], field: Field) -> int | None:
-    for line, name, value in given:
-        if name == field.name:
-            try:
-                return field.parse(value)
-            except Error as error:
-                raise Error(f"line {line}: {error}") from error
-    return None
+    own = [each for each in given if each.name == field.name]
+    data = fill(field.name, {field.name: field}, -(-field.stop // 8), own)
+    return field.read(int.from_bytes(data, "little")) if own else None
 
 
 def fill(name: str, fields: Mapping[str, Field], size_bytes: int, given: list[Assignment]) -> bytes:
     """Fields that are not given are zero."""
     filler = Filler(name, fields, 8 * size_bytes)
     for line, field_name, text in given:
+        if not text and field_name not in fields:
+            continue
         try:
+            if not text:
+                raise Error(f"expected {field_name} = VALUE")
             field = filler.field(field_name)
             if field.stop > 8 * size_bytes:
                 raise Error(f"{field.name} lies beyond the {size_bytes} bytes")
