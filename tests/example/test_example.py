@@ -12,4 +12,6 @@ def test_no_folder_is_named_inside(arch):
 
 
 def test_the_cubin_is_what_the_source_compiles_to():
-    assert compile_cubin(SOURCE, "sm_90") == cubin_path("sm_90").read_bytes()
+    path_hash = re.compile(rb"(?<=_INTERNAL_)[0-9a-f]{8}")  # nvcc makes it from the source's folder.
+    built, shipped = compile_cubin(SOURCE, "sm_90"), cubin_path("sm_90").read_bytes()
+    assert path_hash.sub(b"", built) == path_hash.sub(b"", shipped)
