@@ -1,15 +1,12 @@
 """`warpglass header`: a shader program header as fields, and back."""
 
-import json
-
 import click
 
 from warpglass.cli import options
 from warpglass.cli.streaming import streaming
 from warpglass.driver import headers, sources, structures
 from warpglass.gpus.archs import parse_arch
-
-_JSON_VERSION = 1
+from warpglass.views.driver import records
 
 
 @click.command("header")
@@ -30,12 +27,6 @@ def command(file: str, arch: str | None, encode: bool, as_json: bool, output: st
             run.write([data])
         else:
             header = sources.read_header(run.source, wanted)
-            run.write(
-                [
-                    json.dumps({"version": _JSON_VERSION, **header.record()}) + "\n"
-                    if as_json
-                    else header.text()
-                ]
-            )
+            run.write([records.document(header.record()) if as_json else header.text()])
         for problem in header.problems():
             run.warn(problem)

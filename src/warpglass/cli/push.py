@@ -1,6 +1,5 @@
 """`warpglass push`: a push buffer as packets and methods, and back."""
 
-import json
 import struct
 from collections.abc import Iterator
 
@@ -8,6 +7,7 @@ import click
 
 from warpglass.cli import options
 from warpglass.cli.streaming import Streaming, streaming
+from warpglass.containers import dumps
 from warpglass.driver import macros, push_text, qmd, sources, structures
 from warpglass.driver.channel import Bindings
 from warpglass.driver.classes import Classes
@@ -20,23 +20,19 @@ from warpglass.views.driver.text import push_text as text_of
 _MOST_MACRO_BYTES = 1 << 20
 
 
-def _json(record: dict[str, object]) -> str:
-    return json.dumps({"version": records.VERSION, **record}) + "\n"
-
-
 def _descriptor(run: Streaming, layouts: qmd.Layouts, encode: bool, as_json: bool) -> str | bytes:
     if encode:
         return qmd.encode(structures.assignments(run.text()), layouts, run.warn)
-    descriptor = qmd.Descriptor(sources.whole_words(run.source, qmd.MOST_BYTES), layouts)
+    descriptor = qmd.Descriptor(dumps.read_words(run.source, qmd.MOST_BYTES), layouts)
     if not descriptor.states_version:
         run.warn(f"states no published version, and was read as {descriptor.layout.name}")
-    return _json(descriptor.record()) if as_json else descriptor.text()
+    return records.document(descriptor.record()) if as_json else descriptor.text()
 
 
 def _macro(run: Streaming, family: Family, classes: Classes, as_json: bool) -> str:
     if family.is_tesla:
         raise Error("Tesla has no macros")
-    data, number = sources.whole_words(run.source, _MOST_MACRO_BYTES), family.classes[0]
+    data, number = dumps.read_words(run.source, _MOST_MACRO_BYTES), family.classes[0]
     if len(data) > _MOST_MACRO_BYTES:
         raise Error(f"is longer than {_MOST_MACRO_BYTES:,} bytes, the limit for a macro")
     if rest := len(data) % (4 * macros.engine(number).words):
@@ -44,7 +40,7 @@ def _macro(run: Streaming, family: Family, classes: Classes, as_json: bool) -> s
     memory = MacroMemory(classes.get(number))
     memory.words += struct.unpack_from(f"<{len(data) // 4}I", data)
     lines = list(memory.lines())
-    return _json({"text": lines}) if as_json else "".join(f"{line}\n" for line in lines)
+    return records.document({"text": lines}) if as_json else "".join(f"{line}\n" for line in lines)
 
 
 def _encoded(run: Streaming, family: Family, classes: Classes) -> Iterator[bytes]:

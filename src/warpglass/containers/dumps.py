@@ -4,7 +4,7 @@ import io
 import json
 import re
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from warpglass.containers.hexlines import NO_WORDS, hex_chunks
 from warpglass.errors import Error
@@ -35,10 +35,10 @@ def binary_chunks(stream: io.BufferedReader) -> Iterator[bytes]:
     return iter(lambda: stream.read(CHUNK_BYTES), b"")
 
 
-def read_words(stream: io.BufferedReader, most_bytes: int, doubt: Callable[[str], None]) -> bytes:
+def read_words(stream: io.BufferedReader, most_bytes: int) -> bytes:
     """The start of a binary or of pasted words: all of it, or more than `most_bytes`."""
     text, data = as_text(stream), bytearray()
-    for chunk in binary_chunks(stream) if text is None else hex_chunks(text, doubt):
+    for chunk in binary_chunks(stream) if text is None else hex_chunks(text):
         data += chunk
         if len(data) > most_bytes:
             break

@@ -7,6 +7,8 @@ and any other line that may hold words is reported.
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from warpglass.errors import Error
+
 _WORD = r"(?:0x[0-9a-f]{1,8}|[0-9a-f]{8})(?:ul?)?(?![\w.:])"
 _RUN = rf"(?P<run>{_WORD}(?:[\s,]++{_WORD})*+)"
 _PLAIN = re.compile(rf"{_RUN}[\s,]*+")
@@ -51,6 +53,10 @@ def _as_xxd_shows(data: bytes) -> str:
     return "".join(chr(byte) if 32 <= byte < 127 else "." for byte in data).lower().strip()
 
 
+def _run(found: re.Match[str]) -> list[str]:
+    return found["run"].replace(",", " ").split()
+
+
 def _address(found: re.Match[str]) -> str | None:
     groups = found.groupdict()
     return groups.get("place") or groups.get("bare")
@@ -89,7 +95,7 @@ class HexReader:
         return data
 
     def _words(self, found: re.Match[str]) -> bytes:
-        words = [word.rstrip("ul") for word in found["run"].replace(",", " ").split()]
+        words = [word.rstrip("ul") for word in _run(found)]
         if not self._lines:
             widths = set(map(len, words))
             if len(words) >= 4 and widths in ({4}, {6}):  # xxd -i, and gdb's x/xb and x/xh
@@ -127,7 +133,7 @@ class HexReader:
 
     def _xxd_words(self, found: re.Match[str]) -> bytes | None:
         """The column of text tells `xxd -e` from `xxd -g4`, and may itself look like words."""
-        words = [bytes.fromhex(word) for word in found["run"].split()]
+        words = [bytes.fromhex(word) for word in _run(found)]
         orders = b"".join(word[::-1] for word in words), b"".join(words)
         data = next((each for each in orders if _as_xxd_shows(each) == found["text"].strip()), None)
         if data and data != orders[0]:
@@ -140,7 +146,7 @@ class HexReader:
             return self._words(found)
         if not _REMARK.fullmatch(rest):
             token = rest.replace(",", " ").split()[0]
-            if found[0] == found["run"].replace(",", " ").split()[0] and not _is_numeric(token):
+            if found[0] == _run(found)[0] and not _is_numeric(token):
                 self._doubt(f"passed over {line[:40]!r}, which starts with a word; a remark starts with //")
                 return b""
             self._doubt(f"{token[:20]!r} is no word of 8 hex digits, and ended the line")
@@ -171,7 +177,12 @@ class HexReader:
             self._doubt("the text ends inside a /* comment")
 
 
-def hex_chunks(lines: Iterable[str], doubt: Callable[[str], None]) -> Iterator[bytes]:
+def _refuse(message: str) -> None:
+    raise Error(message)
+
+
+def hex_chunks(lines: Iterable[str], doubt: Callable[[str], None] = _refuse) -> Iterator[bytes]:
+    """A doubtful line is an error, unless `doubt` is given."""
     reader = HexReader(doubt)
     yield from filter(None, (reader.read(number, line) for number, line in enumerate(lines, 1)))
     reader.end()

@@ -34,11 +34,7 @@ def _pasted_shader(data: memoryview, encoding: str, start: str) -> memoryview | 
 
     if not stage_of(b"".join(hex_chunks(start.splitlines(), lambda doubt: None))):
         return None
-    doubts: list[str] = []
-    words = b"".join(hex_chunks(io.TextIOWrapper(io.BytesIO(data), encoding, "replace"), doubts.append))
-    if doubts:
-        raise Error(doubts[0])
-    return memoryview(words)
+    return memoryview(b"".join(hex_chunks(io.TextIOWrapper(io.BytesIO(data), encoding, "replace"))))
 
 
 def text_images(

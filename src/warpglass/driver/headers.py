@@ -7,13 +7,12 @@ from itertools import groupby
 from warpglass.containers.shaders import HEADER_SIZES, STAGES
 from warpglass.driver import attributes, structures, tablefile
 from warpglass.driver.fields import Field, bits_field, covered
-from warpglass.driver.structures import Assignment, Structure
+from warpglass.driver.structures import SIZE, Assignment, Structure
 from warpglass.errors import Error
 
 _CLASSES = {3: 0xA097, 4: 0xC797}
 _TYPES = {1: "vertex, tessellation and geometry", 2: "pixel"}
 _PIXEL_STAGE = 5
-_SIZE = Field("SIZE_BYTES", 0, 16)
 _PATCH_COUNT = "PER_PATCH_ATTRIBUTE_COUNT"
 _PATCH_COPY = (bits_field(124, 128), bits_field(148, 152))
 _MAPS = {"IMAP_": "input", "OMAP_": "output", "VMAP_": "vmap"}
@@ -123,7 +122,7 @@ class ShaderHeader:
                 place = "" if (at := attributes.addresses().get(name)) is None else f", a[{at:#x}]"
                 rows.append((field, structures.spell(field, self.bits, f"{title} {name}{place}")))
         lines += [
-            f"{_SIZE.name} = {self.size_bytes}",
+            f"{SIZE.name} = {self.size_bytes}",
             *(row for _, row in sorted(rows, key=lambda r: r[0].start)),
         ]
         return "\n".join([*lines, ""])
@@ -152,12 +151,10 @@ def encode(given: list[Assignment]) -> bytes:
     if kind is None or version is None:
         raise Error("needs the lines SPH_TYPE = ... and VERSION = ..., which choose the layout")
     chosen, sizes = layout(version, kind), HEADER_SIZES[version]
-    if (size_bytes := structures.given_value(given, _SIZE)) is None:
+    if (size_bytes := structures.given_value(given, SIZE)) is None:
         size_bytes = sizes[0]
     if size_bytes not in sizes:
         raise Error(
             f"a header of version {version} has {' or '.join(map(str, sizes))} bytes, not {size_bytes}"
         )
-    return structures.fill(
-        chosen.name, chosen.by_name, size_bytes, [a for a in given if a.name != _SIZE.name]
-    )
+    return structures.fill(chosen.name, chosen.by_name, size_bytes, [a for a in given if a.name != SIZE.name])

@@ -5,17 +5,17 @@ from functools import cache
 
 from warpglass.driver import structures
 from warpglass.driver.fields import Field
-from warpglass.driver.structures import Assignment, Structure
+from warpglass.driver.structures import SIZE, Assignment, Structure
 from warpglass.driver.tablefile import Definition, Tables
 from warpglass.errors import Error
 
 LEAST_BYTES, MOST_BYTES = 256, 512
-_LAYOUT, _SIZE = "LAYOUT", Field("SIZE_BYTES", 0, 16)
+_LAYOUT = "LAYOUT"
 _structure = cache(Structure)
 
 
 def _version(layout: Structure) -> dict[Field, int]:
-    """The fields that state it, and their values."""
+    """The major and the minor field that state it, and their values."""
     fields, name = layout.by_name, layout.name
     minor = fields.get("QMD_MINOR_VERSION") or fields["QMD_VERSION"]
     return {fields["QMD_MAJOR_VERSION"]: int(name[4:6]), minor: int(name[7:])}
@@ -23,6 +23,11 @@ def _version(layout: Structure) -> dict[Field, int]:
 
 def _used_bytes(layout: Structure) -> int:
     return -(-max(field.stop for field in layout.fields) // 1024) * 128
+
+
+def _check_size(size_bytes: int) -> None:
+    if not LEAST_BYTES <= size_bytes <= MOST_BYTES:
+        raise Error(f"a launch descriptor has {LEAST_BYTES} to {MOST_BYTES} bytes")
 
 
 class Layouts:
@@ -49,8 +54,7 @@ class Layouts:
 
 class Descriptor:
     def __init__(self, data: bytes, layouts: Layouts) -> None:
-        if not LEAST_BYTES <= len(data) <= MOST_BYTES:
-            raise Error(f"a launch descriptor has {LEAST_BYTES} to {MOST_BYTES} bytes")
+        _check_size(len(data))
         self.bits, self.size_bytes = int.from_bytes(data, "little"), len(data)
         self.layout, self.states_version = layouts.choose(self.bits)
 
@@ -75,8 +79,7 @@ class Descriptor:
         return None
 
     def summary(self) -> str:
-        get, name = self.layout.get, self.layout.name
-        version = f"{int(name[4:6])}.{int(name[7:])}"
+        get, version = self.layout.get, ".".join(map(str, _version(self.layout).values()))
         parts = [f"launch descriptor, version {version}"]
         if not self.states_version:
             parts[0] = f"launch descriptor of no known version, read as {version}"
@@ -98,7 +101,7 @@ class Descriptor:
         head = [
             f"// {self.summary()}",
             f"{_LAYOUT} = {self.layout.name}",
-            f"{_SIZE.name} = {self.size_bytes}",
+            f"{SIZE.name} = {self.size_bytes}",
         ]
         return "\n".join([*head, *self.lines(zeros=True), ""])
 
@@ -117,11 +120,10 @@ def encode(given: list[Assignment], layouts: Layouts, warn: Callable[[str], None
     if others or name not in layouts.all:
         raise Error(f"needs one line {_LAYOUT} = NAME, with one of {', '.join(sorted(layouts.all))}")
     layout = _structure(layouts.all[name])
-    if (size_bytes := structures.given_value(given, _SIZE)) is None:
+    if (size_bytes := structures.given_value(given, SIZE)) is None:
         size_bytes = _used_bytes(layout)
-    if not LEAST_BYTES <= size_bytes <= MOST_BYTES:
-        raise Error(f"a launch descriptor has {LEAST_BYTES} to {MOST_BYTES} bytes")
-    fields = [each for each in given if each.name not in (_LAYOUT, _SIZE.name)]
+    _check_size(size_bytes)
+    fields = [each for each in given if each.name not in (_LAYOUT, SIZE.name)]
     named = {each.name for each in fields}
     version = [Assignment(0, f.name, str(n)) for f, n in _version(layout).items() if f.name not in named]
     data = structures.fill(name, layout.by_name, size_bytes, version + fields)

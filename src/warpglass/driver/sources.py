@@ -59,16 +59,7 @@ def push_steps(
     return Channel(family, classes, complain, warn).steps(packets.read_packets(chunks, family.is_tesla))
 
 
-def _refuse(message: str) -> None:
-    raise Error(message)
-
-
-def whole_words(stream: io.BufferedReader, most_bytes: int) -> bytes:
-    """Where one lost word would shift all the others, a doubtful line is an error."""
-    return dumps.read_words(stream, most_bytes, _refuse)
-
-
 def read_header(stream: io.BufferedReader, arch: Arch | None) -> headers.ShaderHeader:
-    data = whole_words(stream, max(HEADER_SIZES[3]))
+    data = dumps.read_words(stream, max(HEADER_SIZES[3]))
     headers.layout(int.from_bytes(data[:4], "little") >> 5 & 31, data[0] & 31)
     return headers.ShaderHeader(data[: header_bytes(data, arch)])

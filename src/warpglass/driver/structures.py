@@ -12,6 +12,7 @@ from warpglass.errors import Error
 _ASSIGNMENT = re.compile(r"\.?([A-Z][\w()\[\]:, ]*?) ?= ?(\S+?) ?[;,]?")
 _NAME = re.compile(r"\.?([A-Z0-9]++_[\w()]++)")
 _DECIMAL_BELOW_BITS, _MOST_TITLES = 17, 100
+SIZE = Field("SIZE_BYTES", 0, 16)
 
 
 class Structure:

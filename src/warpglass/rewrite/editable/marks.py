@@ -33,9 +33,6 @@ class Marks:
     def __init__(self, data: bytes | bytearray) -> None:
         self._marks: tuple[int, ...] = struct.unpack(f">{len(data) // 2}H", data)
 
-    def _has(self, origin: int | None, flag: int) -> bool:
-        return origin is not None and bool(self._marks and self._marks[origin // WORD_BYTES] & flag)
-
     def recognised(self, code: Code) -> Code:
         """Lines that have lost their address comments get them back, where their text and order tell."""
         if not self._marks or all(line.origin is not None for line in code.lines):
@@ -63,8 +60,8 @@ class Marks:
             and text_mark(lines[index].text) != self._marks[origin // WORD_BYTES] & _TEXT
         }
 
-    def address_holders(self) -> set[int]:
-        return {index * WORD_BYTES for index, mark in enumerate(self._marks) if mark & HOLDS_ADDRESS}
+    def origins_with(self, flag: int) -> set[int]:
+        return {index * WORD_BYTES for index, mark in enumerate(self._marks) if mark & flag}
 
     def moved_labels(self, labels: Mapping[str, int], origins: Sequence[int | None]) -> set[int]:
         """Indices at which a label may now lead to another old line than it did."""
@@ -76,8 +73,8 @@ class Marks:
                 index += 1
             if index < len(origins):
                 reached[place] = index
-        new = {place for place, index in reached.items() if not self._has(origins[index], LABELLED)}
+        labelled = self.origins_with(LABELLED)
+        new = {place for place, index in reached.items() if origins[index] not in labelled}
         kept = {origins[index] for index in reached.values()}
-        labelled = {index * WORD_BYTES for index, mark in enumerate(self._marks) if mark & LABELLED}
         # A label that went to a line which had one already shows only as a loss.
         return set(reached) if not new and not (labelled - kept).isdisjoint(origins) else new

@@ -8,6 +8,7 @@ from warpglass.isa.instruction import WORD_BYTES
 from warpglass.program.code_addresses import find_code_addresses
 from warpglass.program.code_addresses.returns import PC_READS
 from warpglass.program.flow import transfer
+from warpglass.rewrite.editable.marks import HOLDS_ADDRESS
 
 if TYPE_CHECKING:
     from warpglass.rewrite.editable.function_builder import BuiltFunction
@@ -90,7 +91,11 @@ def review_addresses(built: "BuiltFunction", cubin: Cubin) -> None:
     origins = built.move.origins
     kept = {origin for index, origin in enumerate(origins) if index not in built.changed}
     retyped = {origins[index] for index in built.changed}
-    lost = {origin for origin in built.marks.address_holders() if origin not in kept or origin in retyped}
+    lost = {
+        origin
+        for origin in built.marks.origins_with(HOLDS_ADDRESS)
+        if origin not in kept or origin in retyped
+    }
     if not lost or built.text.fixed:
         return
     function = next(each for each in cubin.functions if each.section.number == built.number)

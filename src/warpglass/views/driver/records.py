@@ -16,6 +16,11 @@ VERSION = 1
 _PIECES_A_CHUNK = 4096
 
 
+def document(record: dict[str, object]) -> str:
+    """Of a header, a launch descriptor or a macro."""
+    return json.dumps({"version": VERSION, **record}) + "\n"
+
+
 def _method(method: Method, value: int) -> dict[str, Any]:
     gaps = (gap for gap in method.gaps if value & gap.mask)
     fields = {field.name: field.read(value) for field in (*method.fields, *gaps)}
