@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -77,7 +78,7 @@ def _float(field: Field, text: str) -> Value | Misfit:
     specials = {"inf": 0, "qnan": (1 << fraction_bits) - 1, "snan": 1}
     if digits in specials:
         return Value(sign | infinity | specials[digits])
-    value, least = min(float(digits), 1.7e308), 2 - (1 << exponent_bits - 1)
+    value, least = min(float(digits), sys.float_info.max), 2 - (1 << exponent_bits - 1)
     exponent = max(math.frexp(value)[1] - 1, least) if value else least
     raw = (exponent - least << fraction_bits) + round(math.ldexp(value, fraction_bits - exponent))
     raw = min(raw, infinity - 1)
