@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # NVIDIA's libraries are fetched into build/ and never committed.
 LIBRARIES := build/libraries
 LIB := $(LIBRARIES)/nvidia/cu13/lib
-PINNED := nvidia-curand==10.4.5.76 nvidia-cublas==13.11.0.59 nvidia-nvjpeg==13.3.2.43
+PINNED := nvidia-curand==10.4.5.76 nvidia-cublas==13.11.0.59 nvidia-nvjpeg==13.3.2.43 nvidia-nccl-cu13==2.32.7
 # Neither the tables nor the fills were learnt from these.
 UNSEEN := nvidia-cufft==12.5.0.65 nvidia-cusolver==12.4.2.4
 UNSEEN_FILES := $(addprefix $(LIBRARIES)/unseen/nvidia/cu13/lib/,libcufft.so.12 libcusolver.so.12)
@@ -49,7 +49,7 @@ tables: $(VENV)/.dev build $(LIBRARIES)/.fetched
 
 fills: $(VENV)/.dev build $(LIBRARIES)/.fetched
 	$(BIN)/python -m warpglass.solver.fills $(addprefix $(LIB)/,libcurand.so.10 libnvjpeg.so.13 libcublas.so.13 \
-		libcublasLt.so.13) src/warpglass/example/*.cubin > build/fills.txt
+		libcublasLt.so.13) $(LIBRARIES)/nvidia/nccl/lib/libnccl.so.2 src/warpglass/example/*.cubin > build/fills.txt
 	mv build/fills.txt $(ISA)/encoder/fills.txt
 
 accuracy: $(VENV)/.dev build $(LIBRARIES)/.fetched $(LIBRARIES)/.unseen

@@ -86,6 +86,11 @@ def test_lines_still_give_the_words_that_stored_text_counts_on():
         assert encoder(arch).encode(line, ADDRESS) == int(word, 16), f"{arch} {line}"
 
 
+def test_the_largest_doubles_assemble():
+    word = encoder("sm_90").encode("DADD R2, R4, 1.79769227765543015872e+308", ADDRESS)
+    assert word >> 32 & 0xFFFFFFFF == 0x7FEFFFFF
+
+
 def test_a_word_does_not_depend_on_what_was_encoded_before(forms):
     rng, arch = random.Random(0), Arch(90)
     lines = [line for form in tablefile.forms_of(forms, 90)[::5] for line in sample_lines(form, arch, rng, 6)]

@@ -24,11 +24,11 @@ def test_every_kind_of_refusal_is_pinned_on_the_right_word():
 
 
 def test_learning_a_few_keys_without_seeds_gives_the_committed_tables(tmp_path):
-    keys = [0x224, 0x947, 0x1981]
+    keys = [0x224, 0x947, 0x1981, 0x19A5]  # Few words of the last are legal, and it has no relative.
     solution = solve.solve_shard([Arch(90)], keys, {}, Journal(tmp_path, 90, 0, 1))
     learnt = {(form.value & 0xFFF, form.value >> 91 & 1) for form in solution.forms}
     committed = tablefile.forms_of(tablefile.read_forms(), 90)
-    assert [form.opcode for form in solution.forms] == ["IMAD", "BRA", "LDG"]
+    assert [form.opcode for form in solution.forms] == ["IMAD", "BRA", "LDG", "LDGMC"]
     same_keys = [form for form in committed if (form.value & 0xFFF, form.value >> 91 & 1) in learnt]
     assert changes(same_keys, solution.forms)[0] == []
 

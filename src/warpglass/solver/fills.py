@@ -26,7 +26,7 @@ _CUBIN_BYTES_AN_ARCH = 12_000_000
 _WORDS_A_MNEMONIC = 5
 _MODIFIER_BITS = mask_of(((72, CONTROL_START),))
 _HEADER = """\
-# Written by `make fills` from cuRAND, nvJPEG, cuBLAS, cuBLASLt and our example. \
+# Written by `make fills` from cuRAND, nvJPEG, cuBLAS, cuBLASLt, NCCL and our example. \
 Released lines must not change.
 # Opcode, key, and what ptxas puts in hidden bits, but for zeros outside register fields."""
 

@@ -54,6 +54,8 @@ def sweep(oracle: Oracle, keys: Sequence[int], seeds: Mapping[int, Sequence[int]
             )
         ]
     )
+    # An opcode may have one key only, and that may fix several more bits, as LDGMC on floats does.
+    try_all([word for key in keys if key not in found for word in _tries(key, _LATER_TRIES, 2)])
     plain = family.PLAIN_CONTROL >> family.CONTROL_START
     return {
         key: sorted(found[key], key=lambda word: word >> family.CONTROL_START != plain)[:_SAMPLES]
